@@ -1,0 +1,34 @@
+version: "2"
+linters:
+  enable:
+    - copyloopvar
+    - errorlint
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errcheck:
+      # Closing what was only read, and removing what may be gone, have no failure to act on.
+      exclude-functions:
+        - (io.Closer).Close
+        - (net.Conn).Close
+        - (*os.File).Close
+        - (*crypto/tls.Conn).Close
+        - os.Remove
+        - os.RemoveAll
+        - crypto/rand.Read
+        # These return a Failure, for chaining or for a closer look.
+        - (*waitgate/probes.Failure).withHint
+        - (*waitgate/probes.Failure).note
+        - (*waitgate/probes.Failure).about
+        - (waitgate/probes_test.subject).fails
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+formatters:
+  enable:
+    - gofmt

@@ -1,0 +1,199 @@
+package secret
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"html"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+const (
+	mask = "***"
+	// A secret is recognised by this many first bytes, since servers cut what they echo.
+	recognisable = 16
+	// A shorter secret is masked only as a whole word, or "1" would ruin every address.
+	shortestFragment = 4
+	// Earlier values of a secret that changes stay masked, but a sidecar cannot keep them all.
+	generationsKept = 4
+
+	longestQuote = 240
+	longestScan  = 4096
+)
+
+// Set is the secrets of one run. The zero value is ready, and safe for concurrent use.
+type Set struct {
+	mu       sync.Mutex
+	bySource map[string][]*known
+}
+
+type known struct {
+	text      string
+	encodings []string // worked out when first needed: a run that passes never needs them
+}
+
+// Add marks secrets that do not change during the run.
+func (s *Set) Add(secrets ...string) {
+	for _, text := range secrets {
+		s.Rotate("="+text, text)
+	}
+}
+
+// Rotate marks the current value of a secret that changes, such as a file's or a token.
+func (s *Set) Rotate(source, text string) {
+	if strings.TrimSpace(text) == "" {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	generations := s.bySource[source]
+	if slices.ContainsFunc(generations, func(k *known) bool { return k.text == text }) {
+		return
+	}
+	if len(generations) == generationsKept {
+		generations = slices.Delete(generations, 0, 1)
+	}
+	if s.bySource == nil {
+		s.bySource = map[string][]*known{}
+	}
+	s.bySource[source] = append(generations, &known{text: text})
+}
+
+// Quote makes foreign text fit to print: redacted first, so that cutting it
+// cannot leave half a secret, then on one short line with no control characters.
+func (s *Set) Quote(text string) string {
+	cut := len(text) > longestScan
+	if cut {
+		text = text[:longestScan]
+	}
+	text = s.redact(text)
+	if cut { // what is left of a secret at the cut may be too short to recognise
+		text = text[:max(0, len(text)-recognisable)]
+	}
+	letters := []rune(strings.Join(strings.Fields(Printable(text)), " "))
+	if cut || len(letters) > longestQuote {
+		return string(letters[:min(len(letters), longestQuote)]) + "..."
+	}
+	return string(letters)
+}
+
+// Printable replaces with a space whatever could move a cursor, end a line or reorder text.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+// looksSecret finds credentials that were never ours to know: a JWT, or a JSON field named like one.
+var looksSecret = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w.-]*)|(?i:token|secret|secretid|password)"\s*:\s*"((?:[^"\\]|\\.)+)`)
+})
+
+func (s *Set) redact(text string) string {
+	hidden := make([]bool, len(text))
+	s.mu.Lock()
+	for _, generations := range s.bySource {
+		for _, secret := range generations {
+			if secret.encodings == nil {
+				secret.encodings = encodings(secret.text)
+			}
+			for _, encoding := range secret.encodings {
+				markEchoes(hidden, text, encoding)
+			}
+		}
+	}
+	s.mu.Unlock()
+	if strings.Contains(text, `"`) || strings.Contains(text, "eyJ") {
+		for _, at := range looksSecret().FindAllStringSubmatchIndex(text, -1) {
+			mark(hidden, max(at[2], at[4]), at[1])
+		}
+	}
+
+	var out strings.Builder
+	for i := range len(text) {
+		if !hidden[i] {
+			out.WriteByte(text[i])
+		} else if i == 0 || !hidden[i-1] {
+			out.WriteString(mask)
+		}
+	}
+	return out.String()
+}
+
+func markEchoes(hidden []bool, text, secret string) {
+	head := secret[:min(len(secret), recognisable)]
+	for start := 0; ; start++ {
+		offset := strings.Index(text[start:], head)
+		if offset < 0 {
+			return
+		}
+		start += offset
+		end := start + len(head)
+		for end < len(text) && end-start < len(secret) && text[end] == secret[end-start] {
+			end++
+		}
+		if len(secret) >= shortestFragment || (!continuesWord(text, start-1, -1) && !continuesWord(text, end, 1)) {
+			mark(hidden, start, end)
+		}
+	}
+}
+
+// continuesWord reports whether the byte at i joins a word, as the dots in an address do.
+func continuesWord(text string, i, step int) bool {
+	if i >= 0 && i < len(text) && text[i] == '.' {
+		i += step
+	}
+	return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+}
+
+func mark(hidden []bool, start, end int) {
+	for i := start; i < end; i++ {
+		hidden[i] = true
+	}
+}
+
+// encodings lists the forms in which a server or a library may repeat a secret.
+func encodings(text string) []string {
+	text = strings.TrimSpace(text[:min(len(text), longestScan)])
+	if scheme, credential, ok := strings.Cut(text, " "); ok && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+		return append(encodings(credential), text)
+	}
+	inJSON, _ := json.Marshal(text) // a string always marshals
+	inGo, inASCII := strconv.Quote(text), strconv.QuoteToASCII(text)
+	inQuery := url.QueryEscape(text)
+	forms := []string{
+		text, inQuery, strings.ReplaceAll(inQuery, "+", "%20"), url.PathEscape(text), url.UserPassword("", text).String()[1:],
+		html.EscapeString(text), string(inJSON[1 : len(inJSON)-1]), inGo[1 : len(inGo)-1], inASCII[1 : len(inASCII)-1],
+		strings.ReplaceAll(inGo[1:len(inGo)-1], "/", `\/`),
+	}
+	if len(text) >= shortestFragment {
+		forms = append(forms, hex.EncodeToString([]byte(text)))
+		forms = append(forms, base64Forms(text)...)
+		forms = append(forms, base64Forms(inQuery)...)
+	}
+	slices.Sort(forms)
+	return slices.DeleteFunc(slices.Compact(forms), func(form string) bool { return form == "" })
+}
+
+// base64Forms gives the characters that text alone decides, at each of the
+// three offsets that it can have inside longer base64, such as a Basic header.
+func base64Forms(text string) []string {
+	var forms []string
+	for offset := range 3 {
+		padded := append(make([]byte, offset), text...)
+		first, end := (offset*8+5)/6, len(padded)*8/6
+		forms = append(forms,
+			base64.RawStdEncoding.EncodeToString(padded)[first:end],
+			base64.RawURLEncoding.EncodeToString(padded)[first:end])
+	}
+	return forms
+}

@@ -1,0 +1,64 @@
+package setting
+
+import (
+	"fmt"
+	"path/filepath"
+)
+
+// Checker is a struct that checks itself once its fields have loaded. It also
+// fills in defaults. It never uses the network, and reads no file that may
+// arrive later.
+type Checker interface {
+	Check(c *Check)
+}
+
+// Check collects what a Checker finds.
+type Check struct {
+	// Getenv reads a variable; one that is unset reads as "".
+	Getenv func(name string) string
+	// Dir is where relative paths start.
+	Dir      string
+	Findings []Finding
+}
+
+// Finding is a mistake, or a doubt, about a setting.
+type Finding struct {
+	Key     string // a dotted path below the checked struct; "" is the struct itself
+	Message string
+	Warning bool
+}
+
+// Errorf records a mistake. The message says what to do, and holds no secret.
+func (c *Check) Errorf(key, format string, args ...any) {
+	c.Findings = append(c.Findings, Finding{Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+// Warnf records a doubt that does not stop the run.
+func (c *Check) Warnf(key, format string, args ...any) {
+	c.Findings = append(c.Findings, Finding{Key: key, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// Resolve makes a relative path start at dir.
+func Resolve(dir, path string) string {
+	if path == "" || dir == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// Canonical returns a form of path by which to tell whether two settings name one file, which need not exist yet.
+func Canonical(path string) string {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return path
+	}
+	folder := filepath.Dir(absolute)
+	if folder == absolute {
+		return absolute
+	}
+	resolved, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		resolved = Canonical(folder)
+	}
+	return filepath.Join(resolved, filepath.Base(absolute))
+}

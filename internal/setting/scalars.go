@@ -1,0 +1,31 @@
+package setting
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// ParseDuration reads Go's form (1m30s) or bare seconds. It refuses a negative duration.
+func ParseDuration(text string) (time.Duration, error) {
+	text = strings.TrimSpace(text)
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 {
+		return 0, errors.New("not a duration; write it like 30s, 1m30s or 500ms, or as seconds")
+	}
+	return duration, nil
+}
+
+// ParseBool reads the ways in which people write true and false.
+func ParseBool(text string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on", "y", "t", "1":
+		return true, nil
+	case "false", "no", "off", "n", "f", "0":
+		return false, nil
+	}
+	return false, errors.New("neither true nor false")
+}
