@@ -1,0 +1,39 @@
+package probes
+
+import (
+	"slices"
+	"strings"
+
+	"waitgate/internal/secret"
+	"waitgate/internal/setting"
+)
+
+// checkURL reports whether address, the setting key, has one of the schemes and one host.
+func checkURL(c *setting.Check, key string, address secret.URL, schemes ...string) bool {
+	switch {
+	case !slices.Contains(schemes, address.Scheme()):
+		c.Errorf(key, "the URL must start with %s://", strings.Join(schemes, ":// or "))
+	case address.Reveal().Host == "":
+		c.Errorf(key, "the URL has no host; write %s://HOST:PORT", address.Scheme())
+	default:
+		return checkOneHost(c, key, address)
+	}
+	return false
+}
+
+func checkOneHost(c *setting.Check, key string, address secret.URL) bool {
+	if strings.ContainsAny(address.Reveal().Host, ",/") {
+		c.Errorf(key, "give one host; for several, use a parallel group with need")
+		return false
+	}
+	return true
+}
+
+// socketPath returns the file that a unix:// URL names.
+func socketPath(c *setting.Check, key string, address secret.URL) string {
+	path := address.Reveal().Host + address.Reveal().Path
+	if path == "" {
+		c.Errorf(key, "the socket's path is missing; write unix:///PATH")
+	}
+	return setting.Resolve(c.Dir, path)
+}

@@ -1,0 +1,84 @@
+package probes
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+
+	"waitgate/internal/secret"
+	"waitgate/internal/setting"
+)
+
+// natsLogin is the ways to log in to NATS, besides a client certificate.
+type natsLogin struct {
+	// The user to log in as.
+	User string `yaml:"user"`
+	// That user's password.
+	Password secret.Value `yaml:"password"`
+	// A token to log in with.
+	Token secret.Value `yaml:"token"`
+	// A credentials file, with a JWT and its seed: the path, or the text.
+	Creds secret.Value `yaml:"creds"`
+	// A user's nkey seed (`SU...`), or the path of a file that has it.
+	NKey secret.Value `yaml:"nkey"`
+}
+
+func (l *natsLogin) checkLogin(c *setting.Check, servers []secret.URL) {
+	if path := l.Creds.Text(); path != "" && !isInlinePEM(path) && !strings.Contains(path, "\n") && !strings.HasPrefix(path, "eyJ") {
+		l.Creds = secret.Value{File: setting.Resolve(c.Dir, path)}
+	}
+	// Whatever could be a mistyped seed must not become a path, which messages show.
+	if path := l.NKey.Text(); strings.ContainsAny(path, "./\\") && !strings.Contains(path, "\n") {
+		l.NKey = secret.Value{File: setting.Resolve(c.Dir, path)}
+	} else if _, err := nkeys.ParseDecoratedUserNKey([]byte(path)); path != "" && err != nil {
+		c.Errorf("nkey", "not a user's seed, which starts with SU; for a file, write {file: PATH}")
+	}
+	if l.Password.IsSet() && l.User == "" && slices.ContainsFunc(servers, func(server secret.URL) bool { return server.Reveal().User == nil }) {
+		c.Errorf("password", "a password needs a user")
+	}
+	if l.Token.IsSet() && (l.User != "" || l.Password.IsSet()) {
+		c.Errorf("token", "give a token or a user, not both")
+	}
+	if l.Creds.IsSet() && l.NKey.IsSet() {
+		c.Errorf("nkey", "give creds or nkey, not both")
+	}
+}
+
+// applyLogin puts the credentials in options, and reports whether there are any.
+func (l *natsLogin) applyLogin(env *Env, server secret.URL, options *nats.Options) (given bool, err error) {
+	if options.User, options.Password, err = env.login(server, l.User, l.Password); err != nil {
+		return false, err
+	}
+	if options.Token, err = env.secret(l.Token); err != nil {
+		return false, err
+	}
+	if options.Token != "" || (l.User == "" && options.Password == "") { // nats://TOKEN@host
+		options.Token, options.User, options.Password = cmp.Or(options.Token, options.User), "", ""
+	}
+	keyText, err := env.secret(cmp.Or(l.Creds, l.NKey))
+	if err != nil || keyText == "" {
+		return options.User != "" || options.Token != "", err
+	}
+
+	// The library's errors are dropped, as they can quote the seed.
+	key, err := nkeys.ParseDecoratedUserNKey([]byte(keyText))
+	if err != nil {
+		return false, failf(Auth, "the credentials hold no user's seed").withHint("a seed starts with SU; a credentials file has a JWT and a seed")
+	}
+	seed, _ := key.Seed() // it was made from one
+	env.means.Secrets.Rotate("seed for "+server.String(), string(seed))
+	options.SignatureCB = key.Sign
+	if l.NKey.IsSet() {
+		options.Nkey, err = key.PublicKey()
+		return true, err
+	}
+	jwt, _ := nkeys.ParseDecoratedJWT([]byte(keyText))
+	if !strings.HasPrefix(jwt, "eyJ") || strings.Contains(jwt, string(seed)) { // sending this would hand over the seed
+		return false, failf(Auth, "the credentials hold a seed but no JWT").withHint("for a bare seed, use nkey instead of creds")
+	}
+	options.UserJWT = func() (string, error) { return jwt, nil }
+	return true, nil
+}

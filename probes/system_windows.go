@@ -1,0 +1,9 @@
+package probes
+
+import "golang.org/x/sys/windows"
+
+const (
+	errRefused    = windows.WSAECONNREFUSED
+	errReset      = windows.WSAECONNRESET
+	errBrokenPipe = windows.WSAECONNABORTED
+)

@@ -1,0 +1,169 @@
+package probes
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"waitgate/internal/secret"
+	"waitgate/internal/setting"
+)
+
+// tlsSettings says whom to trust, and who we are. Each file is read at every attempt.
+type tlsSettings struct {
+	// The CAs to trust instead of the system's: a PEM file, a folder of them, or inline PEM.
+	CA string `yaml:"ca"`
+	// The client certificate, for mutual TLS: a PEM file or inline PEM.
+	Cert string `yaml:"cert"`
+	// Its private key, unencrypted: a PEM file or inline PEM.
+	Key string `yaml:"key"`
+	// The name that the server's certificate must have. Default: the host.
+	ServerName string `yaml:"server_name"`
+	// Accept any server certificate. Default false.
+	Insecure bool `yaml:"insecure"`
+}
+
+func (s *tlsSettings) Check(c *setting.Check) {
+	if (s.Cert == "") != (s.Key == "") {
+		c.Errorf("", "a client certificate needs both cert and key; one file may serve as both")
+	}
+	checkPEMSource(c, "ca", &s.CA)
+	checkPEMSource(c, "cert", &s.Cert)
+	checkPEMSource(c, "key", &s.Key)
+	if isInlinePEM(s.CA) && !x509.NewCertPool().AppendCertsFromPEM(secret.TidyPEM([]byte(s.CA))) {
+		c.Errorf("ca", "the inline PEM holds no certificate; keep its line breaks, with YAML's |")
+	}
+	if isInlinePEM(s.Cert) && isInlinePEM(s.Key) {
+		if _, err := tls.X509KeyPair(secret.TidyPEM([]byte(s.Cert)), secret.TidyPEM([]byte(s.Key))); err != nil {
+			c.Errorf("key", "the inline certificate and key are not a pair; keep their line breaks, with YAML's |")
+		}
+	}
+}
+
+func isInlinePEM(source string) bool { return strings.Contains(source, "-----BEGIN") }
+
+func checkPEMSource(c *setting.Check, key string, source *string) {
+	const base64Dashes, longestName = "LS0tLS", 255
+	switch {
+	case isInlinePEM(*source):
+	// Taken for a path, a key would be printed as the name of a missing file.
+	case strings.HasPrefix(*source, base64Dashes) || strings.HasPrefix(*source, "MI") && len(*source) > 60 ||
+		strings.Contains(*source, "\n") || len(filepath.Base(*source)) > longestName:
+		c.Errorf(key, "neither a path nor PEM; decode base64 first, and keep the -----BEGIN line")
+	default:
+		*source = setting.Resolve(c.Dir, *source)
+	}
+}
+
+// tlsConfig reads the files that settings names; settings may be nil. An empty host leaves the name to net/http.
+func (e *Env) tlsConfig(settings *tlsSettings, host string) (*tls.Config, error) {
+	if settings == nil {
+		settings = &tlsSettings{}
+	}
+	var identity tls.Certificate
+	config := &tls.Config{
+		MinVersion:         tls.VersionTLS12,
+		ServerName:         cmp.Or(settings.ServerName, host),
+		InsecureSkipVerify: settings.Insecure,
+		// Unlike Certificates, this sends one that the server will not like, so that the server says why.
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			e.record(func(p *progress) { p.certificateAsked, p.certificateSent = true, settings.Cert != "" })
+			return &identity, nil
+		},
+	}
+	var err error
+	if settings.CA != "" {
+		if config.RootCAs, err = loadCAs(settings.CA); err != nil {
+			return nil, err
+		}
+	}
+	if settings.Cert != "" {
+		identity, err = loadIdentity(settings.Cert, settings.Key)
+	}
+	return config, err
+}
+
+// dialTLS connects over TCP and shakes hands. Close the result to hang up politely.
+func (e *Env) dialTLS(ctx context.Context, address string, settings *tlsSettings) (*tls.Conn, error) {
+	host, _, _ := net.SplitHostPort(address)
+	config, err := e.tlsConfig(settings, cmp.Or(host, "localhost"))
+	if err != nil {
+		return nil, err
+	}
+	plain, err := e.dial(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(plain, config)
+	return conn, conn.HandshakeContext(ctx)
+}
+
+func loadCAs(source string) (*x509.CertPool, error) {
+	sources := []string{source}
+	if entries, err := os.ReadDir(source); err == nil {
+		sources = nil
+		for _, entry := range entries {
+			path := filepath.Join(source, entry.Name())
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				sources = append(sources, path)
+			}
+		}
+	}
+	pool, found := x509.NewCertPool(), false
+	for _, source := range sources {
+		content, err := readPEM(source)
+		if err != nil {
+			return nil, err
+		}
+		found = pool.AppendCertsFromPEM(content) || found
+	}
+	if !found {
+		return nil, failf(TLS, "%s holds no PEM certificate", pemName(source)).
+			withHint("a certificate in DER or PKCS #12 form must be converted, as with openssl x509 -inform der")
+	}
+	return pool, nil
+}
+
+func loadIdentity(certSource, keySource string) (tls.Certificate, error) {
+	certPEM, err := readPEM(certSource)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	keyPEM, err := readPEM(keySource)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	identity, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return identity, failf(TLS, "cannot use the client certificate %s with the key %s: %s", pemName(certSource), pemName(keySource), err).
+			withHint("both must be PEM and belong together, and the key must not be encrypted")
+	}
+	return identity, nil
+}
+
+func pemName(source string) ownText {
+	if isInlinePEM(source) {
+		return "(inline)"
+	}
+	return ownText(source)
+}
+
+func readPEM(source string) ([]byte, error) {
+	if isInlinePEM(source) {
+		return secret.TidyPEM([]byte(source)), nil
+	}
+	content, err := secret.ReadFile(source)
+	if err != nil {
+		return nil, fileFailure(source, err)
+	}
+	if len(bytes.TrimSpace(content)) == 0 {
+		return nil, failf(Missing, "%s is empty", ownText(source)).free()
+	}
+	return secret.TidyPEM(content), nil
+}
