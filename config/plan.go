@@ -1,0 +1,165 @@
+package config
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"waitgate/internal/secret"
+	"waitgate/internal/setting"
+)
+
+// path is an entry, after the groups that it is in.
+type path []*Entry
+
+func (p path) entry() *Entry { return p[len(p)-1] }
+
+// walk yields every entry, in the order written.
+func walk(entries []*Entry) iter.Seq[path] {
+	return func(yield func(path) bool) { walkBelow(nil, entries, yield) }
+}
+
+func walkBelow(groups path, entries []*Entry, yield func(path) bool) bool {
+	for _, entry := range entries {
+		here := append(slices.Clip(groups), entry)
+		if !yield(here) || !walkBelow(here, entry.Parallel, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// canBeWaived reports whether the gate may open without the entry, through optional or need.
+func (p path) canBeWaived() bool {
+	return slices.ContainsFunc(p, func(entry *Entry) bool {
+		return entry.Optional || (entry != p.entry() && entry.Need < len(entry.Parallel))
+	})
+}
+
+// checkPlan makes the checks that span entries.
+func (l *loader) checkPlan(top keys, root *yaml.Node) {
+	byName := l.nameEntries()
+	spec := top.nodeAt("fallback", root)
+	l.checkFallback(byName, func(key string) string { return l.at(l.locate(spec, key)) })
+	l.linkTokens(byName)
+	l.checkTimes()
+	l.checkSaves()
+}
+
+func (l *loader) nameEntries() map[string]path {
+	byName := map[string]path{}
+	for here := range walk(l.config.Probes) {
+		entry := here.entry()
+		switch first := byName[entry.Name]; {
+		case entry.Name == "":
+		case secret.Printable(entry.Name) != entry.Name:
+			l.errorf(l.notes[entry].at, "a name cannot have a line break or a control character")
+		case first != nil:
+			l.errorf(l.notes[entry].at, "the name %q is taken, at %s; choose another", entry.Name, l.notes[first.entry()].at)
+		default:
+			byName[entry.Name] = here
+		}
+	}
+	repeats := map[string]int{}
+	for here := range walk(l.config.Probes) {
+		entry := here.entry()
+		if entry.Name != "" || !l.notes[entry].sound {
+			continue
+		}
+		base := "parallel"
+		if entry.Probe != nil {
+			base = secret.Printable(entry.Probe.Describe().Target)
+		}
+		for entry.Name = base; byName[entry.Name] != nil; {
+			repeats[base]++
+			entry.Name = fmt.Sprintf("%s #%d", base, repeats[base]+1)
+		}
+		byName[entry.Name] = here
+	}
+	return byName
+}
+
+func (l *loader) unknownName(at, name string, byName map[string]path) {
+	if len(byName) == 0 {
+		l.errorf(at, "no probe is named %q", name)
+		return
+	}
+	l.errorf(at, "no probe is named %q; %s", name, setting.Suggest(name, slices.Sorted(maps.Keys(byName))))
+}
+
+func (l *loader) linkTokens(byName map[string]path) {
+	order := map[*Entry]int{}
+	for i, entry := range l.config.Probes {
+		order[entry] = i
+	}
+	continues := l.config.Fallback != nil && l.config.Fallback.Continues()
+	for here := range walk(l.config.Probes) {
+		user := here.entry()
+		for _, use := range l.notes[user].tokenUses {
+			source := byName[use.name]
+			switch {
+			case source == nil:
+				l.unknownName(use.at, use.name, byName)
+			case !l.notes[source.entry()].sound:
+			case source.entry().Probe == nil || !source.entry().Probe.Describe().GivesToken:
+				l.errorf(use.at, "%s fetches no token; name a probe that does", use.name)
+			case order[source[0]] >= order[here[0]]:
+				l.errorf(use.at, "%s must pass before its token can be used; move it to an earlier entry, outside this one's group", use.name)
+			case here.canBeWaived():
+				user.TokensFrom = append(user.TokensFrom, source.entry())
+			case source.canBeWaived():
+				l.errorf(use.at, "%s can be waived, which would leave this required probe without a token; make both optional, or neither", use.name)
+			case continues && source.entry().Upstream && !user.Upstream:
+				l.errorf(use.at, "then: continue can waive %s, which would leave this probe without a token; list this one in fallback.upstream too", use.name)
+			default:
+				user.TokensFrom = append(user.TokensFrom, source.entry())
+			}
+		}
+	}
+}
+
+// checkTimes finds the windows of stable_for that cannot fit.
+func (l *loader) checkTimes() {
+	var earlier, longest time.Duration // required windows of the entries before this one, and of this one
+	for here := range walk(l.config.Probes) {
+		if len(here) == 1 {
+			earlier, longest = earlier+longest, 0
+		}
+		entry := here.entry()
+		if entry.Probe == nil || entry.StableFor == 0 {
+			continue
+		}
+		at := l.notes[entry].at
+		for _, limit := range here {
+			if limit.Timeout > 0 && entry.StableFor >= limit.Timeout {
+				l.errorf(at, "this can never pass: stable_for is %s, and the entry's timeout is %s; raise the timeout", entry.StableFor, limit.Timeout)
+			}
+		}
+		if run := l.config.Timeout; run > 0 && earlier+entry.StableFor >= run {
+			l.errorf(at, "this can never pass: stable_for adds up to %s by here, and the run's timeout is %s; raise the timeout", earlier+entry.StableFor, run)
+			return
+		}
+		if !here.canBeWaived() {
+			longest = max(longest, entry.StableFor)
+		}
+	}
+}
+
+func (l *loader) checkSaves() {
+	savers := map[string]*Entry{}
+	for here := range walk(l.config.Probes) {
+		entry := here.entry()
+		if entry.Probe == nil || !l.notes[entry].sound || entry.Probe.Describe().Save == nil {
+			continue
+		}
+		file := entry.Probe.Describe().Save.Path
+		if other := savers[setting.Canonical(file)]; other != nil {
+			l.errorf(l.notes[entry].at, "%s saves to %s too; give each a path of its own", other.Name, file)
+		}
+		savers[setting.Canonical(file)] = entry
+	}
+}

@@ -1,0 +1,96 @@
+// Package fallback renders the fallback file, decides whether it may replace
+// what is there, writes it, and tells its reader. When it is due is the gate's business.
+package fallback
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"waitgate/internal/atomicfile"
+	"waitgate/internal/secret"
+	"waitgate/internal/setting"
+)
+
+// Spec is a file to write if the upstream API stays down.
+type Spec struct {
+	// The probes, or groups, that stand for the upstream API. Default: all.
+	Upstream []string `yaml:"upstream"`
+	// Write early, once the upstream has been waited for this long. Default: only when a wait for it ends without a pass.
+	After time.Duration `yaml:"after" is:"positive"`
+	// After an early write, `wait` (default) goes on waiting; `continue` waives the upstream and ends `degraded`.
+	Then string `yaml:"then" enum:"wait,continue"`
+	atomicfile.Target
+	// What to write, byte for byte. Give this or `nats_auth`.
+	Content source `yaml:"content"`
+	// A NATS authorization block to write.
+	NATSAuth *natsAuth `yaml:"nats_auth"`
+	// Which file may be replaced: one that holds nothing (default), none, or any.
+	Overwrite string `yaml:"overwrite" enum:"if_empty,never,always"`
+	// How to tell the file's reader.
+	Reload *reload `yaml:"reload"`
+}
+
+// The values of Spec.Overwrite, besides the default.
+const (
+	OverwriteNever  = "never"
+	OverwriteAlways = "always"
+)
+
+// Check checks the settings, but reads no file.
+func (s *Spec) Check(c *setting.Check) {
+	s.Target.Check(c)
+	if (s.Content == source{}) == (s.NATSAuth == nil) {
+		c.Errorf("", "give either content or nats_auth")
+	}
+	if s.Continues() && s.After == 0 {
+		c.Errorf("then", "then: continue needs after, which says how long to wait first")
+	}
+}
+
+// Continues reports whether the upstream is waived once the fallback is in place.
+func (s *Spec) Continues() bool { return s.Then == "continue" }
+
+// source is a string, or `{file: PATH}`.
+type source struct {
+	// The file to read, once, at the start.
+	File string `yaml:"file" is:"required,path"`
+
+	text string
+}
+
+func (s *source) UnmarshalText(text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return errors.New("it is empty; give the text, or {file: PATH}")
+	}
+	*s = source{text: string(text)}
+	return nil
+}
+
+func (s source) read() ([]byte, error) {
+	if s.File == "" {
+		return []byte(s.text), nil
+	}
+	content, err := secret.ReadFile(s.File)
+	if err == nil && len(bytes.TrimSpace(content)) == 0 {
+		err = fmt.Errorf("%s is empty", s.File)
+	}
+	return content, err
+}
+
+// Render reads the inputs and makes the content, so that a mistake shows at the start and not in an outage.
+func (s *Spec) Render(secrets *secret.Set) (*File, error) {
+	if _, _, err := s.Owner.IDs(); err != nil {
+		return nil, fmt.Errorf("owner: %w", err)
+	}
+	file := &File{Spec: s, secrets: secrets}
+	var err error
+	if s.NATSAuth != nil {
+		file.content, err = s.NATSAuth.render(secrets)
+	} else if file.content, err = s.Content.read(); err != nil {
+		err = fmt.Errorf("content: %w", err)
+	}
+	secrets.Add(string(file.content))
+	return file, err
+}
