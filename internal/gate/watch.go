@@ -1,0 +1,74 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Watch is the sidecar's run: a round every interval, until ctx ends. A round is
+// the same as the final re-check, so a probe that relapses is waited for with
+// its backoff, and the result is not_ready from that moment until the round ends well.
+func (g *Gate) Watch(ctx context.Context, interval time.Duration) Status {
+	g.signalled = ctx
+	var renewers sync.WaitGroup
+	for _, leaf := range g.leaves {
+		if leaf.GivesToken && leaf.Save != nil {
+			renewers.Go(func() { g.keepFresh(ctx, leaf, interval) })
+		}
+	}
+	for told := Pending; ctx.Err() == nil; sleep(ctx, interval) {
+		open := g.runRound(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		if !open && g.blamesUpstream(g.root) {
+			g.cover.becomeDue()
+		}
+		g.mu.Lock()
+		if g.result == NotReady {
+			told = NotReady // the relapse was told as it happened
+		}
+		g.mu.Unlock()
+		g.setResult(open)
+		g.cover.warnOfLeftover()
+		if status := g.Status(); status.Result != told {
+			told = status.Result
+			g.observe(Event{Kind: RoundChanged, Status: &status})
+		}
+	}
+	renewers.Wait()
+	g.cover.finish(false, false)
+	status := g.Status()
+	status.Result = Interrupted
+	return status
+}
+
+// keepFresh renews a saved token on time, even between rounds or while one is held up by another probe.
+func (g *Gate) keepFresh(ctx context.Context, leaf *node, interval time.Duration) {
+	const longestNap = time.Second // a round may fetch a token with a shorter life meanwhile
+	for {
+		g.mu.Lock()
+		renewAt := leaf.renewAt
+		g.mu.Unlock()
+		nap := min(interval, longestNap)
+		switch left := time.Until(renewAt); {
+		case renewAt.IsZero():
+		case left > 0:
+			nap = min(nap, left)
+		case g.await(ctx, leaf, false) && g.holdsToken(leaf):
+			continue
+		default:
+			nap = interval
+		}
+		if !sleep(ctx, nap) {
+			return
+		}
+	}
+}
+
+func (g *Gate) holdsToken(leaf *node) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return leaf.state == Passed && time.Now().Before(leaf.renewAt)
+}

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"waitgate/config"
+	"waitgate/internal/secret"
+)
+
+// Plan says what a run of the configuration would do.
+func Plan(cfg *config.Config) string {
+	lines := []string{"Waits with no time-out, in this order:"}
+	if cfg.Timeout > 0 {
+		lines[0] = fmt.Sprintf("Waits up to %s, in this order:", cfg.Timeout)
+	}
+	for i, entry := range cfg.Probes {
+		lines = appendEntry(lines, fmt.Sprintf("%3d. ", i+1), entry)
+	}
+	if spec := cfg.Fallback; spec != nil {
+		upstream, when := cmp.Or(strings.Join(spec.Upstream, " or "), "any probe"), "when its wait ends"
+		if spec.After > 0 {
+			when = "after " + spec.After.String()
+		}
+		lines = append(lines, fmt.Sprintf("If %s is still down %s, writes %s (overwrite: %s, then: %s).",
+			upstream, when, spec.Path, cmp.Or(spec.Overwrite, "if_empty"), cmp.Or(spec.Then, "wait")))
+	}
+	for i := range lines {
+		lines[i] = secret.Printable(lines[i]) + "\n"
+	}
+	return strings.Join(lines, "")
+}
+
+func appendEntry(lines []string, marker string, entry *config.Entry) []string {
+	var facts []string
+	add := func(applies bool, format string, args ...any) {
+		if applies {
+			facts = append(facts, fmt.Sprintf(format, args...))
+		}
+	}
+	if entry.Probe == nil {
+		add(true, "%s: %d of these %d, at the same time", entry.Name, entry.Need, len(entry.Parallel))
+	} else {
+		description := entry.Probe.Describe()
+		add(entry.Name == description.Target, "%s %s", entry.Kind, description.Target)
+		add(entry.Name != description.Target, "%s: %s %s", entry.Name, entry.Kind, description.Target)
+		add(entry.Absent, "must be absent")
+		add(entry.StableFor > 0, "stable for %s", entry.StableFor)
+		add(len(entry.FailOn) > 0, "fails at once on %s", strings.Trim(fmt.Sprint(entry.FailOn), "[]"))
+		add(!*entry.Recheck, "not checked again")
+		for _, source := range entry.TokensFrom {
+			add(true, "with the token of %s", source.Name)
+		}
+		if description.Save != nil {
+			add(true, "saves to %s", description.Save.Path)
+		}
+	}
+	add(entry.Timeout > 0, "within %s", entry.Timeout)
+	add(entry.Optional, "optional")
+	lines = append(lines, marker+strings.Join(facts, ", "))
+	for _, member := range entry.Parallel {
+		lines = appendEntry(lines, strings.Repeat(" ", len(marker))+"- ", member)
+	}
+	return lines
+}

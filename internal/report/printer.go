@@ -1,0 +1,214 @@
+// Package report turns a run's events and status into text, JSON, JUnit and metrics.
+//
+// The rules: standard output is left to COMMAND. A cause is printed when it is
+// first seen or changes, and repeats are folded into a count. A hint is printed
+// once. The last line names the probe and its last real cause. Foreign text has
+// been redacted where it was worded; here every line also loses its control characters.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"waitgate/internal/gate"
+	"waitgate/internal/secret"
+	"waitgate/probes"
+)
+
+// foldEvery is how often a cause that keeps repeating is mentioned.
+const foldEvery = 10 * time.Second
+
+// Options says how much to print, and in what form.
+type Options struct {
+	JSON, Quiet, Verbose bool
+	// Terminal is set if the output is one that can show the live view.
+	Terminal *Terminal
+}
+
+// Printer writes progress. It is safe for concurrent use.
+type Printer struct {
+	out     io.Writer
+	options Options
+
+	mu       sync.Mutex
+	causes   map[string]*cause // by probe
+	lastHint string            // if the latest line was a hint
+	live     *liveView
+}
+
+// cause is what was last said about a probe.
+type cause struct {
+	message, hint string
+	said          time.Time
+	repeats       int
+}
+
+// line is one line of the log, in either form.
+type line struct {
+	Time     string        `json:"time"`
+	Level    string        `json:"level"`
+	Event    string        `json:"event"`
+	Message  string        `json:"msg"`
+	Probe    string        `json:"probe,omitempty"`
+	Reason   probes.Reason `json:"reason,omitempty"`
+	Error    string        `json:"error,omitempty"`
+	Hint     string        `json:"hint,omitempty"`
+	Attempts int           `json:"attempts,omitempty"`
+	Elapsed  int64         `json:"elapsed_ms,omitempty"`
+	Result   gate.Result   `json:"result,omitempty"`
+	ExitCode *int          `json:"exit_code,omitempty"`
+}
+
+const levelInfo, levelWarn, levelError = "info", "warn", "error"
+
+// NewPrinter returns a printer to out.
+func NewPrinter(out io.Writer, options Options) *Printer {
+	return &Printer{out: out, options: options, causes: map[string]*cause{}}
+}
+
+// Observe prints what a user should hear of an event.
+func (p *Printer) Observe(event gate.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	probe := event.Probe
+	switch event.Kind {
+	case gate.AttemptFailed:
+		p.attemptFailed(probe)
+	case gate.AttemptPassed:
+		if p.options.Verbose {
+			p.progress(about(probe, levelInfo, string(event.Kind), "attempt %d passed", probe.Attempts))
+		}
+	case gate.Steadying:
+		p.progress(about(probe, levelInfo, string(event.Kind), "passing; must keep passing for %s", probe.StableFor))
+	case gate.ProbePassed:
+		delete(p.causes, probe.Name)
+		p.progress(about(probe, levelInfo, string(event.Kind), "ready after %s, %s", roundedTime(probe.Elapsed), count(probe.Attempts, "attempt")))
+	case gate.ProbeWaived:
+		p.progress(about(probe, levelInfo, string(event.Kind), "%s", waiver(probe)))
+	case gate.Notice:
+		p.print(about(probe, levelInfo, string(event.Kind), "%s", event.Text))
+	case gate.Warning:
+		p.print(about(probe, levelWarn, string(event.Kind), "warning: %s", event.Text))
+	case gate.RoundChanged:
+		p.print(line{Level: levelInfo, Event: string(event.Kind), Message: verdict(Ending{Status: *event.Status}), Result: event.Status.Result})
+	}
+}
+
+func (p *Printer) attemptFailed(probe gate.ProbeStatus) {
+	if p.causes[probe.Name] == nil {
+		p.causes[probe.Name] = &cause{}
+	}
+	last, failure := p.causes[probe.Name], probe.Failure
+	last.repeats++
+	var next line
+	switch {
+	case p.options.Verbose:
+		next = about(probe, levelInfo, "waiting", "waiting: %s (attempt %d, %s)", failure.Message, probe.Attempts, failure.Reason)
+	case failure.Message != last.message:
+		next = about(probe, levelInfo, "waiting", "waiting: %s", failure.Message)
+	case time.Since(last.said) >= foldEvery:
+		next = about(probe, levelInfo, "waiting", "still waiting after %s: %s, %s", roundedTime(probe.Elapsed), failure.Message, count(last.repeats, "more attempt"))
+	default:
+		return
+	}
+	p.progress(next)
+	if failure.Hint != "" && failure.Hint != last.hint {
+		last.hint = failure.Hint
+		if !p.options.JSON {
+			p.progress(hintLine(failure.Hint))
+		}
+	}
+	last.message, last.said, last.repeats = failure.Message, time.Now(), 0
+}
+
+func about(probe gate.ProbeStatus, level, event, format string, args ...any) line {
+	l := line{Level: level, Event: event, Message: fmt.Sprintf(format, args...)}
+	if probe.Name != "" {
+		l.Message = probe.Name + ": " + l.Message
+		l.describe(probe)
+	}
+	return l
+}
+
+func (l *line) describe(probe gate.ProbeStatus) {
+	l.Probe, l.Attempts, l.Elapsed = probe.Name, probe.Attempts, probe.Elapsed.Milliseconds()
+	if failure := probe.Failure; failure != nil {
+		l.Reason, l.Error, l.Hint = failure.Reason, failure.Message, failure.Hint
+	}
+}
+
+func hintLine(hint string) line {
+	return line{Level: levelInfo, Event: "hint", Message: "hint: " + hint, Hint: hint}
+}
+
+// Warn prints a warning that is about no probe.
+func (p *Printer) Warn(text string) { p.Observe(gate.Event{Kind: gate.Warning, Text: text}) }
+
+// Notice prints a fact that is about no probe.
+func (p *Printer) Notice(text string) { p.Observe(gate.Event{Kind: gate.Notice, Text: text}) }
+
+// Refuse prints why nothing was run, a line for each mistake.
+func (p *Printer) Refuse(mistakes []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, mistake := range mistakes {
+		p.write(line{Level: levelError, Event: "usage", Message: mistake})
+	}
+}
+
+// Finish prints the last line, and returns its text. Even a quiet printer says why a gate stayed shut.
+func (p *Printer) Finish(ending Ending) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopLive(ending.Status)
+	last := line{Level: levelError, Event: "result", Message: verdict(ending), Result: ending.Result, ExitCode: &ending.ExitCode}
+	if culprit, ok := ending.Culprit(); ok && ending.ExitCode != 0 {
+		last.describe(culprit)
+		for _, hint := range closingHints(ending.Status, culprit) {
+			if !p.options.JSON && hint != p.lastHint {
+				p.print(hintLine(hint))
+			}
+		}
+	}
+	last.Elapsed = ending.Elapsed.Milliseconds()
+	if ending.ExitCode == 0 {
+		last.Level = levelInfo
+		p.print(last)
+	} else {
+		p.write(last)
+	}
+	return "waitgate: " + secret.Printable(last.Message)
+}
+
+// progress prints a line that the live view would show in its own way.
+func (p *Printer) progress(l line) {
+	if p.live == nil {
+		p.print(l)
+	}
+}
+
+func (p *Printer) print(l line) {
+	if !p.options.Quiet {
+		p.write(l)
+	}
+}
+
+// write ignores errors: a closed log must not change what the gate does.
+func (p *Printer) write(l line) {
+	l.Message = secret.Printable(l.Message)
+	p.lastHint = ""
+	if l.Event == "hint" {
+		p.lastHint = l.Hint
+	}
+	if p.options.JSON {
+		l.Time = time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
+		encoder := json.NewEncoder(p.out)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(l)
+		return
+	}
+	_, _ = io.WriteString(p.out, p.live.erase()+"waitgate: "+l.Message+"\n")
+}

@@ -1,0 +1,135 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"waitgate/internal/gate"
+)
+
+// Ending is how the process ends. ExitCode is the process's own.
+type Ending struct {
+	gate.Status
+	// Signal names the signal that interrupted the run.
+	Signal string
+	// CommandError says why COMMAND could not be run, though the gate opened.
+	CommandError string
+	// FallbackOnly says that nothing was to be probed.
+	FallbackOnly bool
+}
+
+// verdict is the last line.
+func verdict(ending Ending) string {
+	after := " after " + roundedTime(ending.Elapsed)
+	var parts []string
+	switch {
+	case ending.Result == gate.Interrupted:
+		parts = append(parts, "stopped by "+ending.Signal+after+blame(ending.Status))
+	case ending.FallbackOnly:
+	case ending.Result == gate.Ready:
+		parts = append(parts, "ready"+after)
+	case ending.Result == gate.Degraded:
+		parts = append(parts, "degraded"+after+": going on without "+listWaived(ending.Status))
+	default:
+		parts = append(parts, "not ready"+after+blame(ending.Status))
+	}
+	if ending.Fallback != nil && ending.Fallback.Summary != "" && ending.Result != gate.Ready {
+		parts = append(parts, ending.Fallback.Summary)
+	}
+	if ending.CommandError != "" {
+		parts = append(parts, "but "+ending.CommandError)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func blame(status gate.Status) string {
+	culprit, ok := status.Culprit()
+	if !ok {
+		return ""
+	}
+	text := fmt.Sprintf(": %s: %s, %s", nameAndTarget(culprit), causeOf(culprit), count(culprit.Attempts, "attempt"))
+	others := 0
+	for _, probe := range status.Probes {
+		if probe.Name != culprit.Name && (probe.State == gate.Failed || probe.State == gate.Waiting) {
+			others++
+		}
+	}
+	if others > 0 {
+		text += "; " + count(others, "other probe") + " not ready"
+	}
+	return text
+}
+
+func listWaived(status gate.Status) string {
+	var waived []gate.ProbeStatus
+	for _, probe := range status.Probes {
+		if probe.State == gate.Waived && !probe.Unneeded {
+			waived = append(waived, probe)
+		}
+	}
+	if len(waived) == 0 {
+		return "an optional group"
+	}
+	text := nameAndTarget(waived[0]) + ": " + causeOf(waived[0])
+	if len(waived) > 1 {
+		text += "; " + count(len(waived)-1, "other probe") + " waived"
+	}
+	return text
+}
+
+func closingHints(status gate.Status, culprit gate.ProbeStatus) (hints []string) {
+	if status.Result == gate.Interrupted {
+		return nil
+	}
+	if culprit.Failure != nil && culprit.Failure.Hint != "" {
+		hints = append(hints, culprit.Failure.Hint)
+	}
+	if status.Fallback != nil && status.Fallback.Action == gate.NotNeeded && !culprit.Upstream && status.ExitCode == gate.ExitNotReady {
+		hints = append(hints, "the fallback was not due, since "+culprit.Name+" is not listed in fallback.upstream")
+	}
+	return hints
+}
+
+func nameAndTarget(probe gate.ProbeStatus) string {
+	if strings.HasPrefix(probe.Name, probe.Target) {
+		return probe.Name
+	}
+	return probe.Name + " (" + probe.Target + ")"
+}
+
+func causeOf(probe gate.ProbeStatus) string {
+	switch {
+	case probe.Steadying:
+		return "passing, but not yet for " + probe.StableFor.String()
+	case probe.Failure != nil:
+		return probe.Failure.Message
+	case probe.Attempts == 0:
+		return "not tried"
+	}
+	return "no answer yet"
+}
+
+func waiver(probe gate.ProbeStatus) string {
+	if probe.Unneeded {
+		return "not needed: enough of its group has passed"
+	}
+	return "waived: " + causeOf(probe)
+}
+
+func count(number int, noun string) string {
+	if number != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", number, noun)
+}
+
+func roundedTime(duration time.Duration) string {
+	switch {
+	case duration < time.Second:
+		return max(duration, time.Millisecond).Round(time.Millisecond).String()
+	case duration < time.Minute:
+		return duration.Round(100 * time.Millisecond).String()
+	}
+	return duration.Round(time.Second).String()
+}

@@ -1,0 +1,37 @@
+// Command waitgate holds a workload back until what it depends on really works.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"waitgate/internal/cli"
+)
+
+// version is stamped into a release with -ldflags '-X main.version=...'.
+var version string
+
+// lastWords is how long the run gets, after a signal, to write its report and its last line.
+const lastWords = 500 * time.Millisecond
+
+func main() {
+	// Catching SIGPIPE keeps a closed log from ending the run. Ignoring it instead would be inherited by COMMAND.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		received := cli.Signal((<-signals).(syscall.Signal))
+		cancel(received)
+		time.Sleep(lastWords) // the run may be stuck on its input or its log
+		os.Exit(received.ExitCode())
+	}()
+	os.Exit(cli.Run(ctx, os.Args[1:], version))
+}
