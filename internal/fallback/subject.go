@@ -3,8 +3,10 @@ package fallback
 import (
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"fmt"
+	"slices"
 	"strings"
 
 	"waitgate/internal/secret"
@@ -31,18 +33,38 @@ func certificateSubject(path string) (string, error) {
 	if len(certificate.Subject.Names) == 0 {
 		return "", fmt.Errorf("the certificate in %s has no subject; give one of its DNS, e-mail or URI names as subject", path)
 	}
-	var attributes []string
-	for _, attribute := range certificate.Subject.Names {
-		attributes = append(attributes, formatAttribute(attribute))
-	}
-	return strings.Join(attributes, ", "), nil
+	return natsName(certificate)
 }
 
-func formatAttribute(attribute pkix.AttributeTypeAndValue) string {
-	const domainComponent = "0.9.2342.19200300.100.1.25" // NATS has a name for it, and crypto/x509 has none
-	if attribute.Type.String() == domainComponent {
-		attribute.Type = []int{2, 5, 4, 3}
-		return "DC" + strings.TrimPrefix(pkix.RDNSequence{{attribute}}.String(), "CN")
+// attributeNames are the attributes that NATS can compare, by their object identifiers.
+func attributeNames() map[string]string {
+	return map[string]string{
+		"2.5.4.3": "CN", "2.5.4.5": "SERIALNUMBER", "2.5.4.6": "C", "2.5.4.7": "L", "2.5.4.8": "ST", "2.5.4.9": "STREET",
+		"2.5.4.10": "O", "2.5.4.11": "OU", "2.5.4.17": "POSTALCODE", "0.9.2342.19200300.100.1.25": "DC",
 	}
-	return pkix.RDNSequence{{attribute}}.String()
+}
+
+func natsName(certificate *x509.Certificate) (string, error) {
+	var sequence pkix.RDNSequence
+	if _, err := asn1.Unmarshal(certificate.RawSubject, &sequence); err != nil {
+		return "", err
+	}
+	var parts []string
+	for _, set := range sequence {
+		var attributes []string
+		for _, attribute := range slices.Backward(set) { // the order in which NATS lists them
+			name, known := attributeNames()[attribute.Type.String()]
+			if !known {
+				// With an attribute such as an e-mail address, NATS drops it and looks for exactly this text.
+				return certificate.Subject.ToRDNSequence().String(), nil
+			}
+			attributes = append(attributes, name+"="+escapeValue(attribute))
+		}
+		parts = append(parts, strings.Join(attributes, "+"))
+	}
+	return strings.Join(parts, ", "), nil
+}
+
+func escapeValue(attribute pkix.AttributeTypeAndValue) string {
+	return strings.TrimPrefix(pkix.Name{CommonName: fmt.Sprint(attribute.Value)}.String(), "CN=")
 }
