@@ -45,7 +45,7 @@ func Run(ctx context.Context, args []string, stampedVersion string) int {
 	case call.subcommand == "schema" && len(call.words) > 0:
 		return call.refuse(errors.New("schema takes no arguments, and prints to standard output"))
 	case call.subcommand == "schema":
-		return call.print(schema)
+		return call.print(schema())
 	case call.subcommand == "install":
 		return call.install(ctx)
 	}

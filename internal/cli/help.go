@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	_ "embed" // for the schema
+	"encoding/json"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -10,7 +12,13 @@ import (
 )
 
 //go:embed schema.json
-var schema string
+var compactSchema []byte
+
+func schema() string {
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, compactSchema, "", "  ") // it was generated, and a test reads it
+	return indented.String()
+}
 
 const helpHead = `Examples:
   waitgate db:5432 -- ./server              wait for a port, then run the server
