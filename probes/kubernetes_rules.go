@@ -1,0 +1,233 @@
+package probes
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// kubernetesKind is a kind with a rule of its own for being ready.
+type kubernetesKind struct {
+	kubernetesResource
+	short string
+	rule  func(*kubernetesObject) error
+}
+
+// builtInKubernetesKind takes the names that kubectl does. It returns nil for any other kind.
+func builtInKubernetesKind(fullName string) *kubernetesKind {
+	name, group, hasGroup := strings.Cut(fullName, ".")
+	for _, kind := range []kubernetesKind{
+		{kubernetesResource{"apps", "v1", "deployments", true}, "deploy", deploymentRule},
+		{kubernetesResource{"apps", "v1", "statefulsets", true}, "sts", statefulSetRule},
+		{kubernetesResource{"apps", "v1", "daemonsets", true}, "ds", daemonSetRule},
+		{kubernetesResource{"batch", "v1", "jobs", true}, "job", jobRule},
+		{kubernetesResource{"", "v1", "pods", true}, "po", podRule},
+		{kubernetesResource{"", "v1", "services", true}, "svc", nil}, // see checkEndpoints
+		{kubernetesResource{"apiextensions.k8s.io", "v1", "customresourcedefinitions", false}, "crd", crdRule},
+	} {
+		if slices.Contains([]string{kind.plural, kind.short, kind.short + "s"}, name) || name+"s" == kind.plural {
+			if !hasGroup || group == kind.group {
+				return &kind
+			}
+		}
+	}
+	return nil
+}
+
+// rollout is the fields of a Deployment, a StatefulSet and a DaemonSet. The API leaves out a count of zero.
+type rollout struct {
+	spec struct {
+		Replicas, MinReadySeconds int
+		Paused                    bool
+		UpdateStrategy            struct {
+			Type          string
+			RollingUpdate struct{ Partition int }
+		}
+	}
+	status struct {
+		ObservedGeneration                                              int64
+		Replicas, UpdatedReplicas, ReadyReplicas, AvailableReplicas     int
+		DesiredNumberScheduled, UpdatedNumberScheduled, NumberAvailable int
+		Conditions                                                      kubernetesConditions
+	}
+}
+
+func parseRollout(object *kubernetesObject) (*rollout, error) {
+	var r rollout
+	if json.Unmarshal(object.Spec, &r.spec) != nil || json.Unmarshal(object.Status, &r.status) != nil {
+		return nil, notKubernetes()
+	}
+	if r.status.ObservedGeneration < max(object.Metadata.Generation, 1) {
+		return nil, notObserved()
+	}
+	return &r, nil
+}
+
+// podCounts is how far a rollout has got. toUpdate is below wanted where the strategy leaves old pods on purpose.
+type podCounts struct{ wanted, toUpdate, updated, existing, available int }
+
+func (c podCounts) check() *Failure {
+	const lookAtPods = "kubectl describe on its pods says what holds them up"
+	switch {
+	case c.wanted == 0:
+		return failf(NotReady, "it wants no pods, so nothing runs").withHint("it is scaled to zero or, if it is a DaemonSet, no node suits it")
+	case c.updated < c.toUpdate:
+		return failf(NotReady, "%d of %d pods are up to date", c.updated, c.toUpdate).withHint(lookAtPods)
+	case c.existing > c.wanted:
+		return failf(NotReady, "the rollout is not over: %d of its %d pods are old ones", c.existing-c.wanted, c.existing).withHint(lookAtPods)
+	case c.available < c.wanted:
+		return failf(NotReady, "%d of %d pods are available", c.available, c.wanted).withHint(lookAtPods)
+	}
+	return nil
+}
+
+// deploymentRule ignores the Available condition, which old pods keep true while the new ones never start.
+func deploymentRule(object *kubernetesObject) error {
+	r, err := parseRollout(object)
+	if err != nil {
+		return err
+	}
+	failure := podCounts{r.spec.Replicas, r.spec.Replicas, r.status.UpdatedReplicas, r.status.Replicas, r.status.AvailableReplicas}.check()
+	if failure == nil {
+		return nil
+	}
+	if r.status.Conditions.named("Progressing").Reason == "ProgressDeadlineExceeded" {
+		failure.Reason = Failed
+		failure.about("past its progress deadline")
+	}
+	if r.status.Conditions.isTrue("ReplicaFailure") {
+		failure.withHint("pods cannot be made: %s", r.status.Conditions.named("ReplicaFailure").Message)
+	}
+	if r.spec.Paused {
+		failure.withHint("the rollout is paused; kubectl rollout resume goes on with it")
+	}
+	return failure
+}
+
+func statefulSetRule(object *kubernetesObject) error {
+	r, err := parseRollout(object)
+	if err != nil {
+		return err
+	}
+	available := r.status.ReadyReplicas
+	if r.spec.MinReadySeconds > 0 {
+		available = r.status.AvailableReplicas
+	}
+	return r.check(podCounts{r.spec.Replicas, r.spec.Replicas - r.spec.UpdateStrategy.RollingUpdate.Partition, r.status.UpdatedReplicas, r.status.Replicas, available})
+}
+
+func daemonSetRule(object *kubernetesObject) error {
+	r, err := parseRollout(object)
+	if err != nil {
+		return err
+	}
+	wanted := r.status.DesiredNumberScheduled
+	return r.check(podCounts{wanted: wanted, toUpdate: wanted, updated: r.status.UpdatedNumberScheduled, available: r.status.NumberAvailable})
+}
+
+// check allows for the OnDelete strategy, under which no rollout replaces old pods.
+func (r *rollout) check(counts podCounts) error {
+	if r.spec.UpdateStrategy.Type == "OnDelete" {
+		counts.toUpdate = 0
+	}
+	if failure := counts.check(); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func jobRule(object *kubernetesObject) error {
+	conditions := object.conditions()
+	for _, name := range []string{"Failed", "FailureTarget"} {
+		if conditions.isTrue(name) {
+			return conditions.named(name).explain(failf(Failed, "the Job has failed")).
+				withHint("kubectl logs job/%s says why; fail_on: failed ends the wait at once", object.Metadata.Name)
+		}
+	}
+	switch {
+	case conditions.isTrue("Complete"):
+		return nil
+	case conditions.isTrue("Suspended"):
+		return failf(NotReady, "the Job is suspended")
+	}
+	return failf(NotReady, "the Job has not finished")
+}
+
+func podRule(object *kubernetesObject) error {
+	type container struct {
+		Name  string
+		State struct{ Waiting struct{ Reason string } }
+	}
+	var status struct {
+		Phase                                    string
+		Conditions                               kubernetesConditions
+		InitContainerStatuses, ContainerStatuses []container
+	}
+	switch err := json.Unmarshal(object.Status, &status); {
+	case err != nil:
+		return notKubernetes()
+	case status.Phase == "Failed":
+		return failf(Failed, "the pod has failed")
+	case status.Phase == "Succeeded":
+		return failf(NotReady, "the pod has run to its end").withHint("to wait for work to finish, name its Job")
+	case status.Conditions.isTrue("Ready"):
+		return nil
+	}
+	failure := failf(NotReady, "the pod is %s, and not ready", status.Phase)
+	if scheduled := status.Conditions.named("PodScheduled"); scheduled.Status == "False" {
+		return scheduled.explain(failure)
+	}
+	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if reason := container.State.Waiting.Reason; reason != "" && reason != "PodInitializing" {
+			return failure.note("%s: %s", container.Name, reason)
+		}
+	}
+	return status.Conditions.named("Ready").explain(failure)
+}
+
+func crdRule(object *kubernetesObject) error {
+	conditions := object.conditions()
+	if conditions.named("NamesAccepted").Status == "False" {
+		return conditions.require("NamesAccepted", "True")
+	}
+	return conditions.require("Established", "True")
+}
+
+// checkEndpoints is a Service's rule.
+func (a *kubernetesAPI) checkEndpoints(ctx context.Context, service string, least int) error {
+	// An endpoint can be in two slices for a moment, and is there once for each address family.
+	byFamily, ready := map[string]map[string]bool{}, 0
+	endpointSlices := kubernetesResource{"discovery.k8s.io", "v1", "endpointslices", true}
+	err := a.list(ctx, endpointSlices, "kubernetes.io/service-name="+service, func(item json.RawMessage) error {
+		var slice struct {
+			AddressType string
+			Endpoints   []struct {
+				Addresses []string
+				// By the API's rule, one left out is true. With publishNotReadyAddresses, only Serving tells the truth.
+				Conditions struct{ Ready, Serving *bool }
+			}
+		}
+		if json.Unmarshal(item, &slice) != nil {
+			return notKubernetes()
+		}
+		if byFamily[slice.AddressType] == nil {
+			byFamily[slice.AddressType] = map[string]bool{}
+		}
+		for _, endpoint := range slice.Endpoints {
+			if len(endpoint.Addresses) > 0 && !isOff(endpoint.Conditions.Ready) && !isOff(endpoint.Conditions.Serving) {
+				byFamily[slice.AddressType][endpoint.Addresses[0]] = true
+			}
+		}
+		ready = max(ready, len(byFamily[slice.AddressType]))
+		return nil
+	})
+	switch {
+	case err != nil || ready >= least:
+		return err
+	case len(byFamily) == 0:
+		return failf(Missing, "there are no endpoints for a Service %s%s", service, a.where(endpointSlices)).
+			withHint("the Service does not exist, or has no selector; for an ExternalName, probe its host instead")
+	}
+	return failf(NotReady, "%d of %d endpoints are ready", ready, least).withHint("check that the Service's selector matches pods, and that they are ready")
+}
