@@ -2,8 +2,11 @@ package probes
 
 import (
 	"cmp"
+	"errors"
 	"net"
+	"regexp"
 	"strings"
+	"sync"
 
 	"waitgate/internal/secret"
 	"waitgate/internal/setting"
@@ -87,4 +90,68 @@ func boolVariable(c *setting.Check, name string, unset bool) bool {
 		c.Errorf("", "%s is %v", name, err)
 	}
 	return value
+}
+
+// agentLogin returns the token, and the USER:PASSWORD for a proxy in front of the agent.
+// A user that stands alone in the URL is a token.
+func agentLogin(address secret.URL, token secret.Value, basicVariable string) (secret.Value, string) {
+	user, password := address.Credentials()
+	if password != "" {
+		return token, user + ":" + password
+	}
+	return cmp.Or(token, secret.Literal(user)), basicVariable
+}
+
+func (e *Env) agentClient(settings httpSettings, basicLogin string) (*httpClient, error) {
+	client, err := e.httpClient(settings)
+	if user, password, _ := strings.Cut(basicLogin, ":"); err == nil && user != "" {
+		e.means.Secrets.Add(cmp.Or(password, user))
+		setBasicAuth(client.header, user, password)
+	}
+	return client, err
+}
+
+func describeAgent(address secret.URL, settings httpSettings) Description {
+	if settings.Socket != "" {
+		return Description{Target: "unix://" + settings.Socket}
+	}
+	return Description{Target: address.String()}
+}
+
+var localEnd = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w.:\[\]]+:\d+->`) })
+
+// steady drops the local end from a network error that a server relays, since its port would make each attempt a new cause.
+func steady(text []byte) []byte { return localEnd().ReplaceAll(text, nil) }
+
+// wantedService is a service that must have healthy instances. A name alone stands for `{name: NAME}`.
+type wantedService struct {
+	// The service's name.
+	Name string `yaml:"name" is:"required"`
+	// Count only the instances with this tag.
+	Tag string `yaml:"tag"`
+	// The fewest healthy instances. Default 1.
+	Min int `yaml:"min" is:"positive"`
+}
+
+func (s *wantedService) UnmarshalText(text []byte) error {
+	if s.Name = strings.TrimSpace(string(text)); s.Name == "" {
+		return errors.New("a service needs a name")
+	}
+	return nil
+}
+
+func (s wantedService) least() int { return max(s.Min, 1) }
+
+func (s wantedService) label() ownText {
+	if s.Tag != "" {
+		return ownText("service " + s.Name + " with tag " + s.Tag)
+	}
+	return ownText("service " + s.Name)
+}
+
+func (s wantedService) tooFew(healthy, registered int) *Failure {
+	if registered == 0 {
+		return failf(Missing, "%s has no instances", s.label())
+	}
+	return failf(NotReady, "%s: %d of %d instances are healthy, and it needs %d", s.label(), healthy, registered, s.least())
 }

@@ -138,12 +138,12 @@ func (a *consulAgent) checkLeader(ctx context.Context) error {
 		return err
 	}
 	if leader == "" {
-		return failf(NotReady, "no cluster leader").withHint(consulNoLeaderHint)
+		return failf(NotReady, "no cluster leader").withHint(noLeaderHint)
 	}
 	return nil
 }
 
-const consulNoLeaderHint = "the servers have not elected one; check that enough of them are up and have joined each other"
+const noLeaderHint = "the servers have not elected one; check that enough of them are up and have joined each other"
 
 // checkToken also makes every later request carry the token.
 func (a *consulAgent) checkToken(ctx context.Context) error {
@@ -197,7 +197,7 @@ func (a *consulAgent) failure(reply *reply, right ownText) *Failure {
 	switch {
 	case reply.says("No cluster leader"):
 		failure.Reason = NotReady
-		failure.withHint(consulNoLeaderHint)
+		failure.withHint(noLeaderHint)
 	case reply.says("No known Consul servers"):
 		failure.Reason = NotReady
 		failure.withHint("this client agent has not joined a server; check its retry_join")

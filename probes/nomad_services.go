@@ -1,0 +1,74 @@
+package probes
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+func (a *nomadAgent) checkService(ctx context.Context, service wantedService) error {
+	type instance struct {
+		ServiceName, AllocID string
+		Tags                 []string
+	}
+	var instances []instance
+	// With no per_page, Nomad sends the whole list.
+	if err := a.ask(ctx, "service/"+service.Name, url.Values{"namespace": {a.Namespace}}, "read-job in the namespace", &instances); err != nil {
+		return err
+	}
+	instances = slices.DeleteFunc(instances, func(i instance) bool {
+		return i.ServiceName != service.Name || (service.Tag != "" && !slices.Contains(i.Tags, service.Tag))
+	})
+	healthy := 0
+	var first *Failure
+	for _, instance := range instances {
+		if err := a.checkAllocation(ctx, instance.AllocID, service.Name); err != nil {
+			failure := a.client.env.explain(err)
+			if failure.Reason == Auth || failure.Reason == Timeout {
+				return failure.about("%s", service.label())
+			}
+			first = cmp.Or(first, failure) // one lost node must not hide the others
+		} else if healthy++; healthy >= service.least() {
+			return nil
+		}
+	}
+	failure := service.tooFew(healthy, len(instances))
+	if len(instances) == 0 {
+		failure.withHint(`check that it is in namespace %s, and has provider = "nomad"; the default provider is Consul`, ownText(a.Namespace))
+	} else if first != nil {
+		failure.note("%s", first)
+	}
+	return failure
+}
+
+// checkAllocation is needed because Nomad lists an instance before its tasks start, and whatever its checks say.
+func (a *nomadAgent) checkAllocation(ctx context.Context, id, service string) error {
+	if isOff(a.Health) {
+		return nil
+	}
+	const right = "read-job in the namespace; or set health: false"
+	var allocation struct{ ClientStatus, DesiredStatus string }
+	if err := a.ask(ctx, "allocation/"+id, url.Values{"namespace": {a.Namespace}}, right, &allocation); err != nil {
+		return err
+	}
+	if allocation.ClientStatus != "running" {
+		return failf(NotReady, "an allocation is %s", allocation.ClientStatus)
+	}
+	if allocation.DesiredStatus != "run" {
+		return failf(NotReady, "an allocation is stopping")
+	}
+	var checks map[string]struct{ Service, Check, Status string }
+	if err := a.ask(ctx, "client/allocation/"+id+"/checks", url.Values{"namespace": {a.Namespace}}, right, &checks); err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(checks)) {
+		// A name that Nomad has left uninterpolated may be this service's.
+		if check := checks[id]; check.Status != "success" && (check.Service == service || strings.Contains(check.Service, "${")) {
+			return failf(NotReady, "check %s: %s", check.Check, check.Status)
+		}
+	}
+	return nil
+}
