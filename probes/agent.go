@@ -92,6 +92,8 @@ func boolVariable(c *setting.Check, name string, unset bool) bool {
 	return value
 }
 
+const noLeaderHint = "the servers have not elected one; check that enough of them are up and have joined each other"
+
 // agentLogin returns the token, and the USER:PASSWORD for a proxy in front of the agent.
 // A user that stands alone in the URL is a token.
 func agentLogin(address secret.URL, token secret.Value, basicVariable string) (secret.Value, string) {

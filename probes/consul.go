@@ -28,6 +28,20 @@ type consulProbe struct {
 	Leader *bool `yaml:"leader"`
 	// `false` does not ask for `/v1/agent/self`, for a token with no `agent:read`.
 	Agent *bool `yaml:"agent"`
+	// Other datacenters whose leader must answer through this agent.
+	Reach []string `yaml:"reach"`
+	// ACL replication from the primary datacenter must be running, and its last round must have succeeded. Default false.
+	ACLReplication bool `yaml:"acl_replication"`
+	// A service that must be registered on this very agent, by ID. `*` stands for any text.
+	ServiceID string `yaml:"service_id"`
+	// Services that must have instances whose checks all pass.
+	Services []wantedService `yaml:"services"`
+	// Keys that must be in the KV store.
+	Keys []string `yaml:"keys"`
+	// The namespace of `service_id`, `services` and `keys` (Consul Enterprise). Default `CONSUL_NAMESPACE`.
+	Namespace string `yaml:"namespace"`
+	// Their admin partition (Consul Enterprise). Default `CONSUL_PARTITION`.
+	Partition string `yaml:"partition"`
 	httpSettings
 
 	// spareToken stands in while the file in CONSUL_HTTP_TOKEN_FILE is empty, as it does for Consul's own client.
@@ -41,12 +55,7 @@ func (p *consulProbe) Check(c *setting.Check) {
 		forceTLS: boolVariable(c, "CONSUL_HTTP_SSL", false), insecure: !boolVariable(c, "CONSUL_HTTP_SSL_VERIFY", true),
 	}.settle(c, p.URL, &p.httpSettings)
 
-	p.basicLogin = c.Getenv("CONSUL_HTTP_AUTH")
-	if user, password := p.URL.Credentials(); password != "" {
-		p.basicLogin = user + ":" + password
-	} else if !p.Token.IsSet() {
-		p.Token = secret.Literal(user)
-	}
+	p.Token, p.basicLogin = agentLogin(p.URL, p.Token, c.Getenv("CONSUL_HTTP_AUTH"))
 	if !p.Token.IsSet() {
 		p.spareToken = secret.Literal(c.Getenv("CONSUL_HTTP_TOKEN"))
 		p.Token = cmp.Or(secret.Value{File: c.Getenv("CONSUL_HTTP_TOKEN_FILE")}, p.spareToken)
@@ -54,49 +63,52 @@ func (p *consulProbe) Check(c *setting.Check) {
 	if isOff(p.Agent) && p.Datacenter != "" {
 		c.Errorf("datacenter", "the datacenter is read from /v1/agent/self, which agent: false skips; remove one of the two")
 	}
-	if isOff(p.Agent) && isOff(p.Leader) && !p.Token.IsSet() {
+	readsData := p.ServiceID != "" || len(p.Services)+len(p.Keys) > 0
+	if isOff(p.Agent) && isOff(p.Leader) && !p.Token.IsSet() && !readsData && len(p.Reach) == 0 && !p.ACLReplication {
 		c.Errorf("", "with leader: false, agent: false and no token, nothing is left to check")
+	}
+	if p.Namespace+p.Partition != "" && !readsData {
+		c.Errorf("", "namespace and partition go with service_id, services or keys, and none is given")
+	}
+	p.Namespace, p.Partition = cmp.Or(p.Namespace, c.Getenv("CONSUL_NAMESPACE")), cmp.Or(p.Partition, c.Getenv("CONSUL_PARTITION"))
+	for i, key := range p.Keys {
+		if p.Keys[i] = strings.TrimLeft(key, "/"); p.Keys[i] == "" {
+			c.Errorf("keys", "a key cannot be empty")
+		}
 	}
 }
 
 func isOff(option *bool) bool { return option != nil && !*option }
 
-func (p *consulProbe) Describe() Description {
-	if p.Socket != "" {
-		return Description{Target: "unix://" + p.Socket}
-	}
-	return Description{Target: p.URL.String()}
-}
+func (p *consulProbe) Describe() Description { return describeAgent(p.URL, p.httpSettings) }
 
 // Attempt asks in an order that matters. Only status/leader answers at once when
-// there is no leader. And agent/self remembers an unknown token for 30s, which
-// would hold up the workload too, so the token is first tried where it is not remembered.
+// there is no leader. And the agent remembers an unknown token for 30s, which would
+// hold up the workload too, so the token is first tried where it is not remembered.
 func (p *consulProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
 	agent, err := p.connect(env)
 	if err != nil {
 		return Result{}, err
 	}
-	if !isOff(p.Leader) {
-		if err := agent.checkLeader(ctx); err != nil {
-			return Result{}, err
+	for _, step := range []func(context.Context) error{
+		agent.checkLeader, agent.checkFederation, agent.checkToken, agent.checkSelf, agent.checkServiceID, agent.checkServices, agent.checkKeys,
+	} {
+		if err := step(ctx); err != nil {
+			return Result{}, agent.deeperCause(ctx, env.explain(err))
 		}
-	}
-	if agent.token != "" {
-		if err := agent.checkToken(ctx); err != nil {
-			return Result{}, err
-		}
-	}
-	if !isOff(p.Agent) {
-		return Result{}, agent.checkSelf(ctx, p.Datacenter)
 	}
 	return Result{}, nil
 }
 
 // consulAgent is the agent, for the length of one attempt.
 type consulAgent struct {
+	*consulProbe
 	client *httpClient
-	base   secret.URL
 	token  string
+	// tokenKnown says that the servers have recognised the token.
+	tokenKnown bool
+	// doubtACLs says that the last refusal is one that a secondary gives while it lacks the primary's ACLs.
+	doubtACLs bool
 }
 
 func (p *consulProbe) connect(env *Env) (*consulAgent, error) {
@@ -109,32 +121,41 @@ func (p *consulProbe) connect(env *Env) (*consulAgent, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := env.httpClient(p.httpSettings)
-	if err != nil {
-		return nil, err
-	}
-	if user, password, _ := strings.Cut(p.basicLogin, ":"); user != "" {
-		env.means.Secrets.Add(cmp.Or(password, user))
-		setBasicAuth(client.header, user, password)
-	}
-	return &consulAgent{client: client, base: p.URL, token: strings.TrimSpace(token)}, nil
+	client, err := env.agentClient(p.httpSettings, p.basicLogin)
+	return &consulAgent{consulProbe: p, client: client, token: strings.TrimSpace(token)}, err
 }
 
 func (a *consulAgent) get(ctx context.Context, path string, query url.Values) (*reply, error) {
-	return a.client.get(ctx, endpoint(a.base, "/v1/"+path, query))
+	return a.client.get(ctx, endpoint(a.URL, "/v1/"+path, query))
 }
 
-// checkLeader sends no token, which this endpoint does not need.
-func (a *consulAgent) checkLeader(ctx context.Context) error {
-	reply, err := a.get(ctx, "status/leader", nil)
+// ask decodes a 200 into into. right is the ACL right that the request needs.
+func (a *consulAgent) ask(ctx context.Context, path string, query url.Values, right ownText, into any) error {
+	reply, err := a.get(ctx, path, query)
 	if err != nil {
 		return err
 	}
+	return a.decode(reply, right, into)
+}
+
+func (a *consulAgent) decode(reply *reply, right ownText, into any) error {
 	if reply.StatusCode != http.StatusOK {
-		return a.failure(reply, "")
+		return a.failure(reply, right)
 	}
+	reply.private = true // it may hold a token, a key's value or the agent's configuration
+	return reply.decode(into)
+}
+
+func (a *consulAgent) checkLeader(ctx context.Context) error {
+	if isOff(a.Leader) {
+		return nil
+	}
+	return a.askForLeader(ctx, nil)
+}
+
+func (a *consulAgent) askForLeader(ctx context.Context, query url.Values) error {
 	var leader string
-	if err := reply.decode(&leader); err != nil {
+	if err := a.ask(ctx, "status/leader", query, "", &leader); err != nil {
 		return err
 	}
 	if leader == "" {
@@ -143,11 +164,14 @@ func (a *consulAgent) checkLeader(ctx context.Context) error {
 	return nil
 }
 
-const noLeaderHint = "the servers have not elected one; check that enough of them are up and have joined each other"
+const consulTokenHeader = "X-Consul-Token"
 
-// checkToken also makes every later request carry the token.
+// checkToken also makes every later request carry the token. The earlier ones need none.
 func (a *consulAgent) checkToken(ctx context.Context) error {
-	a.client.header.Set("X-Consul-Token", a.token)
+	if a.token == "" {
+		return nil
+	}
+	a.client.header.Set(consulTokenHeader, a.token)
 	reply, err := a.get(ctx, "acl/token/self", url.Values{"stale": {""}})
 	if err != nil {
 		return err
@@ -156,61 +180,68 @@ func (a *consulAgent) checkToken(ctx context.Context) error {
 		a.client.env.warnf("a token was given, but ACLs are off at this agent, so it was not checked")
 		return nil
 	}
-	if reply.StatusCode != http.StatusOK {
-		return a.failure(reply, "")
-	}
-	reply.private = true
 	var token struct{ AccessorID string }
-	if err := reply.decode(&token); err != nil {
+	if err := a.decode(reply, "", &token); err != nil {
 		return err
 	}
-	if token.AccessorID == "" {
+	if a.tokenKnown = token.AccessorID != ""; !a.tokenKnown {
 		return failf(Protocol, "acl/token/self answered without a token")
 	}
 	return nil
 }
 
-func (a *consulAgent) checkSelf(ctx context.Context, datacenter string) error {
-	reply, err := a.get(ctx, "agent/self", nil)
-	if err != nil {
-		return err
+func (a *consulAgent) checkSelf(ctx context.Context) error {
+	if isOff(a.Agent) {
+		return nil
 	}
-	if reply.StatusCode != http.StatusOK {
-		return a.failure(reply, "agent:read; or set agent: false")
-	}
-	reply.private = true
 	var self struct{ Config struct{ Datacenter string } }
-	switch err := reply.decode(&self); {
+	switch err := a.ask(ctx, "agent/self", nil, "agent:read; or set agent: false", &self); {
 	case err != nil:
 		return err
 	case self.Config.Datacenter == "":
 		return failf(Protocol, "agent/self answered without a datacenter").withHint("check that the URL is a Consul agent's")
-	case datacenter != "" && !strings.EqualFold(datacenter, self.Config.Datacenter):
-		return failf(Mismatch, "the agent is in datacenter %s, not %s", self.Config.Datacenter, datacenter)
+	case a.Datacenter != "" && !strings.EqualFold(a.Datacenter, self.Config.Datacenter):
+		return failf(Mismatch, "the agent is in datacenter %s, not %s", self.Config.Datacenter, a.Datacenter)
 	}
 	return nil
 }
 
-// failure words a refusal. right is the ACL right that the request needs.
+// failure words a refusal. It goes by the text, as the status for one cause differs between versions.
 func (a *consulAgent) failure(reply *reply, right ownText) *Failure {
+	reply.body = steady(reply.body)
 	failure := reply.failure()
+	is := func(reason Reason, hint string, args ...any) {
+		failure.Reason = reason
+		failure.withHint(hint, args...)
+	}
+	unknownToken := reply.says("ACL not found") || reply.says("token does not exist")
+	a.doubtACLs = !a.tokenKnown && (unknownToken || reply.says("legacy mode") || reply.says("Permission denied") || reply.says("datacenter") || reply.says("Remote DC"))
 	switch {
 	case reply.says("No cluster leader"):
-		failure.Reason = NotReady
-		failure.withHint(noLeaderHint)
+		is(NotReady, noLeaderHint)
 	case reply.says("No known Consul servers"):
-		failure.Reason = NotReady
-		failure.withHint("this client agent has not joined a server; check its retry_join")
+		is(NotReady, "this client agent has not joined a server; check its retry_join")
+	case reply.says("No path to datacenter") || reply.says("Remote DC has no server"):
+		is(Unreachable, consulRouteHint)
+	case reply.says("rpc error getting client") || reply.says("dial tcp"):
+		is(Unreachable, "the agent cannot connect to a server's RPC port; check the route, and any mesh gateway on it")
 	case reply.says("legacy mode"):
-		failure.Reason = NotReady
-		failure.withHint("ACLs are still starting; in a secondary datacenter, check the route to the primary")
-	case reply.says("ACL not found") || reply.says("token does not exist"):
-		failure.Reason = Auth
-		failure.withHint("the token is not known here yet; in a secondary datacenter, check ACL replication and the route to the primary")
+		is(NotReady, "ACLs are still starting; in a secondary datacenter, check the route to the primary")
+	case reply.says("must be bootstrapped"):
+		is(NotReady, "run consul acl bootstrap in the primary datacenter")
+	case reply.says("ACL support disabled"):
+		is(Mismatch, "ACLs are off at this agent, so there is nothing to replicate")
+	case unknownToken && a.tokenKnown:
+		failure.note("the servers know the token, but this agent does not yet")
+		is(Auth, "something used the token here before it existed, and the agent remembers that for acl.token_ttl, 30s by default")
+	case unknownToken:
+		is(Auth, "the token is not known here yet; in a secondary datacenter, check ACL replication and the route to the primary")
 	case reply.says("Permission denied") && a.token == "":
-		failure.withHint("no token was given; set token or CONSUL_HTTP_TOKEN to one with %s", right)
-	case reply.says("Permission denied"):
-		failure.withHint("the token is known, but needs %s", right)
+		is(Auth, "no token was given; set token or CONSUL_HTTP_TOKEN to one with %s", right)
+	case reply.says("Permission denied") && a.tokenKnown:
+		is(Auth, "the token is known, but needs %s", right)
+	case reply.StatusCode == http.StatusTooManyRequests:
+		is(Status, "Consul is limiting the rate of requests; see its limits block")
 	}
 	return failure
 }

@@ -92,6 +92,9 @@ func TestConsulSettings(t *testing.T) {
 	}
 	probe(t, "{consul: {leader: false, agent: false}}").isRefused("nothing is left to check")
 	probe(t, "{consul: {agent: false, datacenter: dc1}}").isRefused("agent: false")
+	probe(t, "{consul: {namespace: web}}").isRefused("go with service_id")
+	probe(t, "{consul: {keys: [/]}}").isRefused("cannot be empty")
+	probe(t, `{consul: {reach: [""]}}`).isRefused("empty")
 	probe(t, "consul://agent?token=%s", canary).isRefused("takes no query")
 	probe(t, `{consul: {url: "http://agent", tls: {insecure: true}}}`).isRefused("plain HTTP")
 }

@@ -5,10 +5,7 @@ package testserver
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"os/exec"
-	"strings"
 	"testing"
 )
 
@@ -16,19 +13,25 @@ import (
 const ConsulRootToken = "7d1c5d0e-4b6e-4f43-9a51-c0de5ec2e700"
 
 // ConsulACLs switches ACLs on, with deny as the default.
-const ConsulACLs = `acl { enabled = true, default_policy = "deny", tokens { master = "` + ConsulRootToken + `" } }`
+const ConsulACLs = `primary_datacenter = "dc1", acl { enabled = true, default_policy = "deny", tokens { master = "` + ConsulRootToken + `" } }`
+
+// ConsulClientACLs is ConsulACLs for a client agent.
+const ConsulClientACLs = `primary_datacenter = "dc1", acl { enabled = true, default_policy = "deny", tokens { agent = "` + ConsulRootToken + `" } }`
 
 // Consul is a real agent.
 type Consul struct {
 	*Process
 	// Address is that of its plain HTTP API.
 	Address string
+	// LAN and WAN are the gossip addresses by which other agents join it.
+	LAN, WAN string
 }
 
 // StartConsul runs a lone server, with more HCL if given, and waits until its API listens.
 func StartConsul(t testing.TB, moreHCL ...string) *Consul {
 	t.Helper()
 	program, folder, httpPort := Program(t, "consul"), t.TempDir(), FreePort(t)
+	lanPort, wanPort := FreePort(t), FreePort(t)
 	args := []string{"agent", "-hcl", fmt.Sprintf(`
 		server = true
 		bootstrap_expect = 1
@@ -39,33 +42,33 @@ func StartConsul(t testing.TB, moreHCL ...string) *Consul {
 		disable_anonymous_signature = true
 		performance { raft_multiplier = 1 }
 		ports { http = %[2]d, server = %[3]d, serf_lan = %[4]d, serf_wan = %[5]d, dns = -1 }`,
-		folder, httpPort, FreePort(t), FreePort(t), FreePort(t))}
+		folder, httpPort, FreePort(t), lanPort, wanPort)}
 	for _, hcl := range moreHCL {
 		args = append(args, "-hcl", hcl)
 	}
-	cmd := exec.Command(program, args...)
-	cmd.Env = []string{"CHECKPOINT_DISABLE=1"}
-	agent := &Consul{Process: Start(t, cmd), Address: fmt.Sprintf("127.0.0.1:%d", httpPort)}
+	at := func(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+	agent := &Consul{Process: startBare(t, program, args...), Address: at(httpPort), LAN: at(lanPort), WAN: at(wanPort)}
 	agent.Await(t, "Consul listens", func() bool { return Accepts(agent.Address) })
 	return agent
 }
 
-// Call makes a request with the management token, until it gets a 200, and returns the body.
-func (c *Consul) Call(t testing.TB, method, path, body string) (reply []byte) {
+// StartConsulClient runs a client agent that has joined nothing yet.
+func StartConsulClient(t testing.TB, moreHCL ...string) *Consul {
 	t.Helper()
-	c.Await(t, "Consul accepts "+method+" "+path, func() bool {
-		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+c.Address+"/v1/"+path, strings.NewReader(body))
-		Must(t, err)
-		request.Header.Set("X-Consul-Token", ConsulRootToken)
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return false
-		}
-		defer response.Body.Close()
-		reply, err = io.ReadAll(response.Body)
-		return err == nil && response.StatusCode == http.StatusOK
-	})
-	return reply
+	return StartConsul(t, append([]string{"server = false, bootstrap_expect = 0"}, moreHCL...)...)
+}
+
+// StartConsulSecondary runs the server of dc2, which replicates the ACLs of dc1 with the token once the two have joined.
+func StartConsulSecondary(t testing.TB, replicationToken string) *Consul {
+	t.Helper()
+	return StartConsul(t, fmt.Sprintf(`datacenter = "dc2", primary_datacenter = "dc1"
+		acl { enabled = true, default_policy = "deny", enable_token_replication = true, tokens { replication = %q } }`, replicationToken))
+}
+
+// Call makes a request with the management token, until it gets a 200, and returns the body.
+func (c *Consul) Call(t testing.TB, method, path, body string) []byte {
+	t.Helper()
+	return c.callUntilAccepted(t, http.DefaultClient, method, "http://"+c.Address+"/v1/"+path, http.Header{"X-Consul-Token": {ConsulRootToken}}, body)
 }
 
 // CreateToken makes the token secretID, a UUID, with the rights in rules.
