@@ -45,7 +45,7 @@ func (l *loader) entries(list *yaml.Node, key string, group *Entry, depth int) (
 
 // entry reads a TARGET or a mapping. It returns nil if there is no entry to speak of.
 func (l *loader) entry(node *yaml.Node, group *Entry, depth int) *Entry {
-	if l.probeCount > maxProbes || !l.spend(node) || !l.isPlainValue(node, "an entry") {
+	if l.probeCount > maxProbes || l.errorCount > 10*mostErrors || !l.spend(node) || !l.isPlainValue(node, "an entry") {
 		return nil
 	}
 	if node.Kind == yaml.ScalarNode {
@@ -92,7 +92,7 @@ func (l *loader) entry(node *yaml.Node, group *Entry, depth int) *Entry {
 
 func (l *loader) probe(entry *Entry, subject pair) {
 	if l.probeCount++; l.probeCount > maxProbes {
-		l.errorf(l.at(subject.key), "this is over the limit of %d probes", maxProbes)
+		l.errorf(l.at(subject.value), "this is over the limit of %d probes", maxProbes)
 	}
 	kind := kindNamed(subject.key.Value)
 	entry.Kind, entry.Probe = kind.Name, kind.New()

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// mostVisits is more nodes than a text within the limit on size can spell out.
-	mostVisits = 3_000_000
-	deepest    = 16
+	// aliasVisits is how many more nodes may be read than the text spells out: enough for each of the most probes to share a large anchor.
+	aliasVisits = 100 * maxProbes
+	deepest     = 16
 )
 
 // keys is a mapping's pairs, with merges (<<) applied and aliases followed.
@@ -49,6 +49,7 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 // spend reports whether there is budget left to read node.
 func (l *loader) spend(node *yaml.Node) bool {
 	const bytesAVisit = 32
+	mostVisits := len(l.source.Text) + aliasVisits
 	within := l.visits <= mostVisits
 	l.visits += 1 + len(node.Value)/bytesAVisit
 	if within && l.visits > mostVisits {

@@ -26,7 +26,7 @@ type holdsSecrets interface {
 // 007 stays a password, and "30" is a number.
 func (l *loader) scalar(node *yaml.Node, into reflect.Value, field setting.Field) {
 	label := field.Key + ": "
-	if _, fromFlag := l.origins[node]; fromFlag {
+	if _, fromFlag := l.origins[node]; fromFlag || field.Target {
 		label = ""
 	}
 	_, isURL := into.Addr().Interface().(holdsSecrets)

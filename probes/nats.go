@@ -138,8 +138,10 @@ func (p *natsProbe) try(ctx context.Context, env *Env, server secret.URL) error 
 	if err != nil {
 		return err
 	}
-	if options.TLSConfig, err = env.tlsConfig(p.TLS, server.Reveal().Hostname()); err != nil {
-		return err
+	if options.Secure { // to the library, having a TLS configuration means requiring TLS
+		if options.TLSConfig, err = env.tlsConfig(p.TLS, server.Reveal().Hostname()); err != nil {
+			return err
+		}
 	}
 	conn, err := options.Connect() // returns once the server has answered a PING
 	if err != nil {

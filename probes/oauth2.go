@@ -182,8 +182,9 @@ func readToken(reply *reply) (Result, error) {
 // refusal goes by the status: providers disagree on the codes, and give 400 as well as 401 for a bad client.
 func (t tokenReply) refusal(reply *reply) *Failure {
 	failure := reply.failureSaying("%s", t.Error)
-	if t.Description != "" {
-		failure = reply.failureSaying("%s: %s", t.Error, t.Description)
+	// Entra ID ends with identifiers that would make every attempt a new cause.
+	if description, _, _ := strings.Cut(t.Description, "Trace ID:"); description != "" {
+		failure = reply.failureSaying("%s: %s", t.Error, description)
 	}
 	if reply.StatusCode <= http.StatusBadRequest {
 		failure.Reason = Auth

@@ -62,11 +62,14 @@ func (u *natsUser) Check(c *setting.Check) {
 	case u.NKey != "" && !nkeys.IsValidPublicUserKey(u.NKey):
 		c.Errorf("nkey", "not a user's public nkey, which starts with U; the seed does not belong here")
 	}
-	for key, subjects := range map[string][]string{"publish": u.Publish, "subscribe": u.Subscribe} {
-		for _, subject := range subjects {
-			if !isPermission(subject, key == "subscribe") {
-				c.Errorf(key, "%q is not a subject, and NATS would refuse the whole file; write words with single dots between, and > only at the end", subject)
-			}
+	checkPermissions(c, "publish", u.Publish, false)
+	checkPermissions(c, "subscribe", u.Subscribe, true)
+}
+
+func checkPermissions(c *setting.Check, key string, subjects []string, allowQueue bool) {
+	for _, subject := range subjects {
+		if !isPermission(subject, allowQueue) {
+			c.Errorf(key, "%q is not a subject, and NATS would refuse the whole file; write words with single dots between, and > only at the end", subject)
 		}
 	}
 }

@@ -66,5 +66,6 @@ func natsName(certificate *x509.Certificate) (string, error) {
 }
 
 func escapeValue(attribute pkix.AttributeTypeAndValue) string {
-	return strings.TrimPrefix(pkix.Name{CommonName: fmt.Sprint(attribute.Value)}.String(), "CN=")
+	escaped := strings.TrimPrefix(pkix.Name{CommonName: fmt.Sprint(attribute.Value)}.String(), "CN=")
+	return strings.ReplaceAll(escaped, "=", `\=`) // the standard allows it bare, but NATS's parser does not
 }

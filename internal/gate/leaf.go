@@ -102,7 +102,7 @@ func (w *wait) retry(ctx context.Context, once bool) bool {
 			fallthrough
 		default:
 			w.fail(try.failure, tokens)
-			if once || slices.Contains(w.leaf.FailOn, try.failure.Reason) || slices.Contains(tokens, noToken) {
+			if once || slices.Contains(w.leaf.FailOn, try.failure.Reason) {
 				return false
 			}
 			pause = w.pauseAfter(ctx, try)
@@ -112,9 +112,6 @@ func (w *wait) retry(ctx context.Context, once bool) bool {
 	return false
 }
 
-// noToken stands in a list of token numbers for a source that was waived.
-const noToken = -1
-
 // freshTokens renews the tokens that are due, by waiting for their probes, and returns the number of each.
 func (w *wait) freshTokens(ctx context.Context, once bool) (numbers []int, ok bool) {
 	for _, source := range w.leaf.sources {
@@ -122,12 +119,13 @@ func (w *wait) freshTokens(ctx context.Context, once bool) (numbers []int, ok bo
 			return nil, false
 		}
 		w.mu.Lock()
-		if source.token == "" {
-			numbers = append(numbers, noToken)
-		} else {
-			numbers = append(numbers, source.passes)
-		}
+		numbers = append(numbers, source.passes)
+		waived := source.state == Waived
 		w.mu.Unlock()
+		if waived {
+			w.fail(&probes.Failure{Reason: probes.Missing, Message: "there is no token, since " + source.Name + " was waived"}, nil)
+			return nil, false
+		}
 	}
 	return numbers, true
 }

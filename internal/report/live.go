@@ -109,6 +109,9 @@ func (v *liveView) draw(status gate.Status, final bool) string {
 	for _, probe := range shown {
 		own := v.rowsFor(probe, nameWidth, width-3, final)
 		extra := min(len(own)-1, max(0, spare))
+		if extra == 0 && len(own) > 1 && !strings.HasSuffix(own[0].text, causeOf(probe)) {
+			own[0].text += ": " + causeOf(probe)
+		}
 		rows, spare = append(rows, own[:1+extra]...), spare-extra
 	}
 	if hidden := len(status.Probes) - len(shown); hidden > 0 {
@@ -131,14 +134,15 @@ func (v *liveView) draw(status gate.Status, final bool) string {
 	return noWrap + frame.String() + wrap
 }
 
-// mostPressing picks the probes that fit, in their order: those that hold the gate come first.
+// mostPressing picks the probes that fit, in their order: those that hold the gate come first,
+// and half the room is left for their causes.
 func mostPressing(all []gate.ProbeStatus, room int) []gate.ProbeStatus {
 	if len(all) <= room {
 		return all
 	}
 	var picked []int
 	for _, state := range []gate.State{gate.Failed, gate.Waiting, gate.NotRun, gate.Waived, gate.Passed} {
-		for i := 0; i < len(all) && len(picked) < room-1; i++ {
+		for i := 0; i < len(all) && len(picked) < room/2; i++ {
 			if all[i].State == state {
 				picked = append(picked, i)
 			}

@@ -5,8 +5,10 @@ package testserver
 import (
 	"context"
 	"io"
+	"log"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -160,3 +162,16 @@ func Silent(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
 
 // HangUp accepts and closes, as docker-proxy does for a container that is not listening.
 func HangUp(net.Conn) {}
+
+// ServeHTTPAt serves handler at a given address, until the test ends.
+func ServeHTTPAt(t testing.TB, network, address string, handler http.Handler) {
+	t.Helper()
+	listener, err := net.Listen(network, address)
+	Must(t, err)
+	server := &http.Server{Handler: handler, ErrorLog: NoLog()}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+}
+
+// NoLog is for a server whose complaints a test provokes.
+func NoLog() *log.Logger { return log.New(io.Discard, "", 0) }
