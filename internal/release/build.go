@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// environment overrides each setting of the builder's own that would change the binary.
+func (p platform) environment() []string {
+	return []string{
+		"GOOS=" + p.os, "GOARCH=" + p.arch, "CGO_ENABLED=0", "GOAMD64=v1", "GOARM64=v8.0",
+		"GOEXPERIMENT=", "GOFIPS140=off", "GOWORK=off",
+		"GOFLAGS=-buildvcs=false", // so that a checkout and a source archive agree
+	}
+}
+
+// build returns the binary. Its flags are the Dockerfile's; leaving out inlining makes it about 8% smaller.
+func build(root, version string, target platform) ([]byte, error) {
+	folder, err := os.MkdirTemp("", "waitgate-release")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(folder)
+	path := filepath.Join(folder, "waitgate")
+	_, err = output(target.environment(), "go", "build", "-C", root, "-trimpath", "-gcflags=all=-l", "-ldflags=-s -w -X main.version="+version, "-o", path, ".")
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// output runs a tool with more variables, and returns what it printed. Its complaints go straight to the user.
+func output(variables []string, program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), variables...), os.Stderr
+	printed, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w", program, args[0], err)
+	}
+	return strings.TrimSpace(string(printed)), nil
+}
