@@ -41,7 +41,7 @@ func (c *call) runGate(ctx context.Context, cfg *config.Config) int {
 
 func (c *call) applyFallback(ctx context.Context, cfg *config.Config) int {
 	status := gate.New(cfg, func(event gate.Event) {
-		if event.Kind != gate.Warning { // a failure is the last line
+		if event.Kind == gate.Notice { // the last line says the rest
 			c.printer.Observe(event)
 		}
 	}).ApplyFallback(ctx)

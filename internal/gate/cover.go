@@ -137,7 +137,7 @@ func (c *cover) place(ctx, outage context.Context) error {
 		summary := c.describe()
 		c.gate.mu.Unlock()
 		if err == nil && outcome != before {
-			c.gate.emit(Notice, nil, summary)
+			c.gate.emit(FallbackPlaced, nil, summary)
 		}
 		return err
 	})

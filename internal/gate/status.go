@@ -125,6 +125,8 @@ const (
 	// Notice and Warning have Text, and Probe if they are about one.
 	Notice  EventKind = "notice"
 	Warning EventKind = "warning"
+	// FallbackPlaced has, in Text, what was done with the file.
+	FallbackPlaced EventKind = "fallback"
 	// RoundChanged says that a sidecar's result, in Status, is not what it was.
 	RoundChanged EventKind = "round"
 )

@@ -88,7 +88,7 @@ func (p *Printer) Observe(event gate.Event) {
 		p.progress(about(probe, levelInfo, string(event.Kind), "ready after %s, %s", roundedTime(probe.Elapsed), count(probe.Attempts, "attempt")))
 	case gate.ProbeWaived:
 		p.progress(about(probe, levelInfo, string(event.Kind), "%s", waiver(probe)))
-	case gate.Notice:
+	case gate.Notice, gate.FallbackPlaced:
 		p.print(about(probe, levelInfo, string(event.Kind), "%s", event.Text))
 	case gate.Warning:
 		p.print(about(probe, levelWarn, string(event.Kind), "warning: %s", event.Text))
