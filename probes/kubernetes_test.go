@@ -64,16 +64,6 @@ func testKubernetesFaults(c kubeCluster) {
 		testserver.KubernetesAdminToken, c.CA.CertFile), 1)
 }
 
-// answering serves one reply to every request, and returns its URL.
-func answering(t *testing.T, status int, body string) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(status)
-		_, _ = w.Write([]byte(body))
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 func TestKubernetesNeverPassesOnAnotherServersReply(t *testing.T) {
 	t.Parallel()
 	for _, server := range []string{

@@ -4,6 +4,7 @@ package testserver
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"log"
 	"math/rand/v2"
@@ -168,6 +169,18 @@ func ServeHTTPAt(t testing.TB, network, address string, handler http.Handler) {
 	t.Helper()
 	listener, err := net.Listen(network, address)
 	Must(t, err)
+	serveHTTP(t, listener, handler)
+}
+
+// ServeHTTPSAt is ServeHTTPAt with a certificate from ca.
+func ServeHTTPSAt(t testing.TB, address string, ca *CA, handler http.Handler) {
+	t.Helper()
+	listener, err := tls.Listen("tcp", address, ca.ServerTLS(false))
+	Must(t, err)
+	serveHTTP(t, listener, handler)
+}
+
+func serveHTTP(t testing.TB, listener net.Listener, handler http.Handler) {
 	server := &http.Server{Handler: handler, ErrorLog: NoLog()}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })

@@ -1,0 +1,101 @@
+//go:build linux
+
+package sidecar
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"waitgate/config"
+	"waitgate/internal/gate"
+	"waitgate/internal/report"
+	"waitgate/internal/testserver"
+)
+
+type usage struct {
+	heapKiB, goroutines, files int
+}
+
+func measure(t *testing.T) usage {
+	time.Sleep(200 * time.Millisecond) // connections that were closed go on both sides
+	runtime.GC()
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	files, err := os.ReadDir("/proc/self/fd")
+	testserver.Must(t, err)
+	return usage{int(memory.HeapAlloc >> 10), runtime.NumGoroutine(), len(files)}
+}
+
+// Every round brings a new token, the API fails in every third, and every outage makes the fallback due.
+func TestTenThousandRoundsLeakNothing(t *testing.T) {
+	const warmUp, rounds = 1000, 10000
+	var grants, calls atomic.Int64
+	paused, resume := make(chan struct{}), make(chan struct{})
+	upstream, listen := testserver.FreeAddress(t), testserver.FreeAddress(t)
+	var run *gate.Gate
+	var stops atomic.Int64
+	testserver.ServeHTTPAt(t, "tcp", upstream, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/token" {
+			if call := calls.Add(1); call%4 == 0 {
+				http.Error(w, fmt.Sprint("failure ", call), []int{401, 503}[call/4%2])
+			}
+			return
+		}
+		if stop := stops.Load(); stop < 2 && int64(run.Status().Rounds) >= warmUp+stop*rounds {
+			stops.Add(1)
+			paused <- struct{}{}
+			<-resume
+		}
+		_, _ = fmt.Fprintf(w, `{"access_token": "%s%d"}`, strings.Repeat("t", 500), grants.Add(1))
+	}))
+	cfg, err := config.Load(config.Source{Name: "soak", Dir: t.TempDir(), Purpose: config.ForSidecar, Text: fmt.Appendf(nil, `
+attempt_timeout: 1m
+backoff: {max: 100us}
+probes:
+  - {name: uaa, oauth2: {url: "http://%[1]s/token", client_id: c}}
+  - {name: api, http: {url: "http://%[1]s/api", bearer: {from: uaa}}}
+fallback: {after: 1us, path: auth, content: spare}`, upstream)})
+	testserver.Must(t, err)
+	run = gate.New(cfg, report.NewPrinter(io.Discard, report.Options{}).Observe)
+	listener, err := net.Listen("tcp", listen)
+	testserver.Must(t, err)
+	defer Serve(listener, run.Status)()
+
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan gate.Status)
+	go func() { ended <- run.Watch(ctx, time.Microsecond) }()
+	var samples []usage
+	for scrape := time.Tick(20 * time.Millisecond); len(samples) < 2; {
+		select {
+		case <-scrape:
+			response, err := http.Get("http://" + listen + "/metrics")
+			testserver.Must(t, err)
+			response.Body.Close()
+		case <-paused:
+			http.DefaultClient.CloseIdleConnections()
+			samples = append(samples, measure(t))
+			resume <- struct{}{}
+		}
+	}
+	cancel()
+	status := <-ended
+
+	before, after := samples[0], samples[1]
+	t.Logf("after %d rounds %+v; after %d, %+v", warmUp, before, status.Rounds, after)
+	if after.heapKiB > before.heapKiB+256 || after.goroutines > before.goroutines+3 || after.files > before.files+2 {
+		t.Error("something leaks")
+	}
+	if status.Fallback.Writes != 1 || calls.Load() < rounds*4/3 {
+		t.Errorf("the upstream did not flap as meant: %d writes, %d calls", status.Fallback.Writes, calls.Load())
+	}
+}
