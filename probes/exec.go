@@ -1,0 +1,104 @@
+package probes
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"waitgate/internal/command"
+	"waitgate/internal/secret"
+	"waitgate/internal/setting"
+)
+
+func init() {
+	register(Kind{Name: "exec", New: func() Probe { return new(execProbe) }})
+}
+
+// execProbe passes when the command exits 0. Its whole process group is killed when the attempt is over.
+type execProbe struct {
+	// The program and its arguments, as a list. No shell reads it.
+	Command []string `yaml:"command" is:"required,list"`
+}
+
+func (p *execProbe) Check(c *setting.Check) {
+	program := p.Command[0]
+	firstWord, _, hasSpace := strings.Cut(program, " ")
+	switch {
+	case strings.TrimSpace(program) == "":
+		c.Errorf("command", "the program's name is empty")
+	// Taken for a name, a whole command line would be printed, passwords and all.
+	case hasSpace && !strings.ContainsAny(firstWord, `/\`) || strings.Contains(program, " -") || strings.Contains(program, "://"):
+		c.Errorf("command", "no shell splits the command; write [PROGRAM, ARGUMENT, ...], or [sh, -c, SCRIPT]")
+	case strings.ContainsRune(strings.Join(p.Command, ""), 0):
+		c.Errorf("command", "an argument cannot hold a NUL character")
+	}
+	p.Command[0] = command.Resolve(c.Dir, program)
+}
+
+// Describe leaves the arguments out, as they may hold secrets.
+func (p *execProbe) Describe() Description { return Description{Target: p.Command[0], RunsOnce: true} }
+
+func (p *execProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
+	env.means.Secrets.Add(secretsInArguments(p.Command[1:])...)
+	output, err := command.Run(ctx, p.Command)
+	if err == nil {
+		return Result{}, nil
+	}
+	failure := p.failure(ctx, err)
+	if strings.TrimSpace(output) != "" {
+		failure.message = phrase{"%s: %s", []any{failure.message, output}}
+	}
+	return Result{}, failure
+}
+
+func (p *execProbe) failure(ctx context.Context, err error) *Failure {
+	program := ownText(p.Command[0])
+	exit, ran := errors.AsType[*exec.ExitError](err)
+	switch {
+	case ctx.Err() != nil:
+		return failf(Timeout, "timed out, and was killed").withHint("if the command is only slow, raise attempt_timeout")
+	case ran:
+		return failf(Failed, "%s", ownText(exit.String()))
+	case errors.Is(err, exec.ErrNotFound):
+		return failf(Missing, "%s is not in PATH", program).free().withHint("give its path; waitgate's own image has no shell or other programs")
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := exec.LookPath(p.Command[0]); err == nil {
+			return failf(Missing, "%s cannot be run: its interpreter or loader does not exist", program).
+				withHint("check its #! line, which must not end in CR, and that it was built for this image's C library")
+		}
+		return fileFailure(p.Command[0], err)
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return failf(Failed, "%s cannot be run: %s", program, err).withHint("check that it is executable, and that a script starts with a #! line")
+}
+
+// secretsInArguments finds the credentials in URLs, and the values of options that are named like secrets.
+func secretsInArguments(arguments []string) (secrets []string) {
+	isSecretName := func(name string) bool {
+		return !strings.Contains(name, " ") && slices.ContainsFunc([]string{"pass", "pwd", "token", "secret", "key"}, func(word string) bool {
+			return strings.Contains(strings.ToLower(name), word)
+		})
+	}
+	// An argument may be a script, so its words are looked at too.
+	words := slices.Concat(arguments, strings.Fields(strings.Join(arguments, " ")))
+	for i, word := range words {
+		name, value, hasValue := strings.Cut(word, "=")
+		switch {
+		case hasValue && isSecretName(name):
+			secrets = append(secrets, strings.Trim(value, `"';`))
+		case strings.HasPrefix(name, "-") && isSecretName(name) && i+1 < len(words):
+			secrets = append(secrets, strings.Trim(words[i+1], `"';`))
+		}
+		if _, rest, isURL := strings.Cut(strings.Trim(word, `"';`), "://"); isURL {
+			if address, err := secret.ParseURL(rest); err == nil {
+				secrets = append(secrets, address.Secrets()...)
+			}
+		}
+	}
+	return secrets
+}
