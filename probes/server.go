@@ -1,0 +1,49 @@
+package probes
+
+import (
+	"context"
+	"net"
+
+	"waitgate/internal/secret"
+	"waitgate/internal/setting"
+)
+
+// settleSchemes is for a kind whose scheme means TLS once an s is added. Any
+// sign that TLS is wanted switches it on. The settings are nil if it stays off.
+func settleSchemes(c *setting.Check, address secret.URL, plain string, given *tlsSettings, named tlsSettings, asked bool) (secret.URL, *tlsSettings) {
+	if address.Scheme() == "" {
+		address = address.WithScheme(plain)
+	}
+	switch {
+	case !asked && given == nil && named == tlsSettings{} && address.Scheme() != plain+"s":
+		return address, nil
+	case address.Scheme() == "unix":
+		c.Errorf("tls", "TLS is not spoken over a Unix socket; remove it")
+	case address.Scheme() == plain:
+		address = address.WithScheme(plain + "s")
+	}
+	return address, mergeTLS(c, given, named)
+}
+
+// dialServer connects to the Unix socket if there is one, else to the address, with TLS if there are settings.
+func (e *Env) dialServer(ctx context.Context, socket, address string, settings *tlsSettings) (net.Conn, error) {
+	switch {
+	case socket != "":
+		return e.dial(ctx, "unix", socket)
+	case settings != nil:
+		return e.dialTLS(ctx, address, settings)
+	}
+	return e.dial(ctx, "tcp", address)
+}
+
+// because sets the reason, once a server's answer has been recognised.
+func (f *Failure) because(reason Reason) *Failure {
+	f.Reason = reason
+	return f
+}
+
+// isHostAndPort checks an address that was put together from variables, and is about to be printed.
+func isHostAndPort(address string) bool {
+	parsed, err := secret.ParseURL(address)
+	return err == nil && parsed.Reveal().Host == address
+}

@@ -1,0 +1,4 @@
+package probes_test
+
+// awkwardPassword has every character that ends a part of a URL.
+const awkwardPassword = "p@ss/w:rd#%?+ x"
