@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -34,6 +35,10 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("the URL is empty")
 	case strings.HasPrefix(strings.ToLower(scheme), "jdbc:"):
 		return URL{}, errors.New("a JDBC URL is not understood; drop jdbc: and write it like postgres://USER:PASSWORD@HOST:5432/DATABASE or mysql://USER:PASSWORD@HOST:3306/DATABASE")
+	case strings.Contains(text, "@tcp(") || strings.Contains(text, "@unix(") || strings.HasPrefix(rest, "tcp("):
+		return URL{}, errors.New("a Go driver's DSN is not understood; write it like mysql://USER:PASSWORD@HOST:3306/DATABASE")
+	case !hasScheme && isKeywordList(text):
+		return URL{}, errors.New("a list of KEY=VALUE is not understood; write it like postgres://USER:PASSWORD@HOST:5432/DATABASE?sslmode=require")
 	case strings.Contains(text, "#"):
 		return URL{}, errors.New("the URL has a #; " + escapeAdvice)
 	case strings.Contains(tail, "@"):
@@ -50,6 +55,12 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, err
 	}
 	return URL{*parsed}, nil
+}
+
+// isKeywordList recognises the connection strings of libpq and ADO.NET by their first key.
+func isKeywordList(text string) bool {
+	key, _, hasValue := strings.Cut(strings.ToLower(text), "=")
+	return hasValue && slices.Contains([]string{"host", "hostaddr", "port", "user", "password", "dbname", "sslmode", "server", "database"}, strings.TrimSpace(key))
 }
 
 func isScheme(text string) bool {

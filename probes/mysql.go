@@ -1,0 +1,213 @@
+package probes
+
+import (
+	"bytes"
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync/atomic"
+
+	"github.com/go-sql-driver/mysql"
+
+	"waitgate/internal/secret"
+)
+
+func init() {
+	register(Kind{Name: "mysql", Schemes: []string{"mysql", "mariadb"}, New: func() Probe { return new(mysqlProbe) }})
+}
+
+// mysqlProbe passes when it logs in to MySQL or MariaDB, and `query` gives a true first cell.
+type mysqlProbe struct {
+	// `mysql://USER:PASSWORD@HOST:PORT/DATABASE?ssl-mode=MODE`. Default: `MYSQL_HOST` and `MYSQL_TCP_PORT`, else `localhost:3306`.
+	URL secret.URL `yaml:"url" is:"target"`
+	// The user. Default: the URL's, else `root`.
+	User string `yaml:"user"`
+	// The password. Default: the URL's, else `MYSQL_PWD`.
+	Password secret.Value `yaml:"password"`
+	// One statement, run read-only. No rows, NULL, false and 0 keep waiting. Default `SELECT 1`.
+	Query sqlQuery `yaml:"query"`
+	// TLS settings. Giving any makes TLS required and verified, unless the URL has `ssl-mode=disabled`.
+	TLS *tlsSettings `yaml:"tls"`
+
+	network, address, database string
+	tls                        sqlTLS
+	allowCleartext             bool
+}
+
+func (p *mysqlProbe) Describe() Description {
+	if p.network == "unix" {
+		return Description{Target: "unix://" + p.address}
+	}
+	return Description{Target: p.URL.String()}
+}
+
+func (p *mysqlProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
+	log := new(mysqlLog)
+	session, err := p.logIn(ctx, env, log)
+	if err == nil {
+		defer func() { _ = session.Close() }()
+		err = p.ask(ctx, session)
+	}
+	if cause := log.cause.Load(); cause != nil && (errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)) {
+		err = *cause
+	}
+	return Result{}, mysqlFailure(err)
+}
+
+// mysqlSession is the part of the driver's connection that is used. database/sql would add a pool, and retries.
+type mysqlSession interface {
+	driver.ExecerContext
+	driver.QueryerContext
+	io.Closer
+}
+
+func (p *mysqlProbe) logIn(ctx context.Context, env *Env, log *mysqlLog) (mysqlSession, error) {
+	password, err := env.secret(p.Password)
+	if err != nil {
+		return nil, err
+	}
+	config := mysql.NewConfig()
+	config.Net, config.Addr, config.DBName = p.network, p.address, p.database
+	config.User, config.Passwd, config.AllowCleartextPasswords = p.User, password, p.allowCleartext
+	config.Logger, config.ConnectionAttributes = log, "program_name:waitgate"
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := env.dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return checkMySQLGreeting(conn)
+	}
+	if p.tls.mode != tlsDisabled {
+		if config.TLS, err = p.tls.config(env, p.URL.Reveal().Hostname()); err != nil {
+			return nil, err
+		}
+		config.AllowFallbackToPlaintext = p.tls.mode == tlsPreferred
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(mysqlSession), nil
+}
+
+// checkMySQLGreeting looks at the first header, where the driver would take another protocol's text for a length, and wait.
+func checkMySQLGreeting(conn net.Conn) (net.Conn, error) {
+	header := make([]byte, 4) // three bytes of length, lowest first, and a count that starts at 0
+	if _, err := io.ReadFull(conn, header); err != nil {
+		return nil, err
+	}
+	if header[2] != 0 || header[3] > 1 {
+		return nil, errors.New("it is not MySQL's protocol")
+	}
+	return replayingConn{conn, io.MultiReader(bytes.NewReader(header), conn)}, nil
+}
+
+type replayingConn struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c replayingConn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
+
+// mysqlLog keeps the driver quiet, and catches the first error, for which it returns only "invalid connection".
+type mysqlLog struct {
+	cause atomic.Pointer[error]
+}
+
+func (l *mysqlLog) Print(values ...any) {
+	for _, value := range values {
+		if err, ok := value.(error); ok {
+			l.cause.CompareAndSwap(nil, &err)
+		}
+	}
+}
+
+func (p *mysqlProbe) ask(ctx context.Context, session mysqlSession) error {
+	if p.Query == "" { // a login can succeed where no statement does, as with an expired password
+		_, err := session.ExecContext(ctx, "SELECT 1", nil)
+		return err
+	}
+	// For the session, as some statements end a transaction before they run. The driver sends only one at a time.
+	if _, err := session.ExecContext(ctx, "SET SESSION TRANSACTION READ ONLY", nil); err != nil {
+		return err
+	}
+	limit := queryTimeLimit(ctx)
+	// Each server skips the other's comment. One that knows neither can still answer the query.
+	_, _ = session.ExecContext(ctx, fmt.Sprintf("SET SESSION lock_wait_timeout = %d /*M! , max_statement_time = %.3f */ /*!50708 , max_execution_time = %d */",
+		int(limit.Seconds())+1, limit.Seconds(), limit.Milliseconds()), nil)
+	rows, err := session.QueryContext(ctx, string(p.Query), nil)
+	if err != nil {
+		return err
+	}
+	cell, err := readMySQLCell(rows)
+	if closeErr := rows.Close(); err == nil { // a later row can still fail
+		err = closeErr
+	}
+	if err != nil {
+		return err
+	}
+	return cell.judge()
+}
+
+func readMySQLCell(rows driver.Rows) (firstCell, error) {
+	row := make([]driver.Value, len(rows.Columns()))
+	if len(row) == 0 {
+		return firstCell{}, nil
+	}
+	switch err := rows.Next(row); {
+	case errors.Is(err, io.EOF):
+		return firstCell{}, nil
+	case err != nil:
+		return firstCell{}, err
+	}
+	if text, ok := row[0].([]byte); ok {
+		return firstCell{hasRow: true, text: string(text)}, nil
+	}
+	return firstCell{hasRow: true, isNull: row[0] == nil, text: fmt.Sprint(row[0])}, nil
+}
+
+// mysqlFailure words what the server reported, and leaves an error that it does not know as it is.
+func mysqlFailure(err error) error {
+	report, ok := errors.AsType[*mysql.MySQLError](err)
+	switch {
+	case errors.Is(err, mysql.ErrNoTLS):
+		return noTLSOffered("ssl-mode=disabled")
+	case errors.Is(err, mysql.ErrCleartextPassword):
+		return failf(Auth, "the server wants the password in clear text").withHint("put allowCleartextPasswords=true in the URL, with verified TLS")
+	case errors.Is(err, mysql.ErrUnknownPlugin) || errors.Is(err, mysql.ErrOldPassword):
+		return failf(Auth, "the user's authentication plugin is not supported").withHint("use one with caching_sha2_password, mysql_native_password or ed25519")
+	case !ok:
+		return err
+	}
+	failure := failf(Failed, "%d %s", report.Number, report.Message)
+	switch report.Number {
+	case 1045, 1698: // access denied
+		return failure.because(Auth).withHint("check the user and the password, the hosts that the user may come from, and whether it needs TLS or a client certificate")
+	case 1044, 1142, 1143, 1227, 1370: // no right to a database, table, column, operation or routine
+		return failure.because(Auth).withHint("the user needs a GRANT; without one, what does not exist yet gets this answer too")
+	case 1129: // host blocked
+		return failure.because(Auth).withHint("too many connections from this host were dropped halfway, as port checks do; flush the server's host cache")
+	case 1130, 1820, 1862, 3118, 3955, 4150, 4151: // host not allowed, password expired, account locked
+		return failure.because(Auth)
+	case 3159: // insecure transport
+		return failure.because(TLS).withHint("the server requires TLS; put ssl-mode=required in the URL, or set tls")
+	case 1049, 1054, 1109, 1146, 1305: // no such database, column, table or routine
+		return failure.because(Missing).withHint("the migration that makes it may not have run yet")
+	case 1040, 1047, 1053, 1135, 1203, 1226, 1927, 3032, 9001, 9002: // full, not synced, shutting down, offline, or a proxy with no server
+		return failure.because(NotReady)
+	case 1205, 1969, 3024: // the limits that ask sets
+		return queryTimedOut()
+	case 1064, 1792: // syntax, or a write
+		return failure.withHint("query is one statement, and may only read")
+	case 1046: // no database selected
+		return failure.withHint("the URL's path is the database")
+	}
+	return failure
+}

@@ -1,0 +1,121 @@
+//go:build unix
+
+package probes_test
+
+import (
+	"io"
+	"net"
+	"testing"
+
+	"waitgate/internal/testserver"
+	"waitgate/probes"
+)
+
+func init() {
+	samples["mysql"] = sample{url: "mysql://app:CANARY@ADDRESS/shop", yaml: `{mysql: {url: "ADDRESS/shop", user: app, password: CANARY}}`}
+}
+
+func checkNothingWasAborted(t *testing.T, server *testserver.MariaDB) {
+	t.Helper()
+	const status = "SELECT sum(variable_value) FROM information_schema.global_status WHERE variable_name IN "
+	testserver.Eventually(t, "the probes have left", func() bool { return server.SQL(t, status+"('threads_connected')") == "1" })
+	if count := server.SQL(t, status+"('aborted_connects', 'aborted_clients')"); count != "0" {
+		t.Errorf("the server counts %s aborted connections", count)
+	}
+}
+
+func TestMySQL(t *testing.T) {
+	t.Parallel()
+	server := testserver.StartMariaDB(t, nil)
+	server.SQL(t, "CREATE DATABASE shop", "CREATE TABLE shop.versions (n int)", "INSERT INTO shop.versions VALUES (1), (2)",
+		"CREATE USER app IDENTIFIED BY '"+canary+"'", "GRANT ALL ON shop.* TO app", "GRANT ALL ON later.* TO app",
+		"CREATE USER odd IDENTIFIED BY '"+awkwardPassword+"'", "CREATE USER stale PASSWORD EXPIRE", "CREATE USER barred ACCOUNT LOCK",
+		"CREATE USER crowded WITH MAX_USER_CONNECTIONS -1", "INSTALL SONAME 'auth_ed25519'", "CREATE USER curved IDENTIFIED VIA ed25519 USING PASSWORD('pw')")
+	server.SQL(t, "DELIMITER //\nCREATE FUNCTION shop.wipe() RETURNS int BEGIN DELETE FROM shop.versions", "RETURN 1", "END //")
+	at := func(login, rest string) subject { return probe(t, "mysql://%s@%s/%s", login, server.Address(), rest) }
+	app := "app:" + canary
+	query := func(sql string) subject {
+		return probe(t, `{mysql: {url: "mysql://%s@%s/shop?multiStatements=true", query: %q}}`, app, server.Address(), sql)
+	}
+
+	at(app, "shop?charset=utf8mb4&parseTime=true").passes()
+	at("odd:${PASSWORD}", "").with("PASSWORD=" + awkwardPassword).passes()
+	at("curved:pw", "").passes()
+	probe(t, "mariadb://?socket=%s", server.Socket).passes()
+	probe(t, "{mysql: {user: app}}").with("MYSQL_HOST=127.0.0.1\r", "MYSQL_TCP_PORT="+server.Port+"\r", "MYSQL_PWD="+canary+"\r").passes()
+	checkQueries(t, query)
+	query("SHOW TABLES LIKE 'versions'").passes()
+	query("SELECT 1 FROM mysql.user").fails(probes.Auth, "1142", "GRANT")
+	query("SELECT 1 INTO @x").fails(probes.Mismatch, "no rows")
+	probe(t, `{mysql: {url: "%s", tls: {ca: %s/late}}}`, server.Address(), t.TempDir()).fails(probes.Missing, "late does not exist")
+	checkNothingWasAborted(t, server)
+
+	at("odd:"+canary, "").fails(probes.Auth, "1045 Access denied")
+	at(app, "mysql").fails(probes.Auth, "1044")
+	at(app, "later").fails(probes.Missing, "1049")
+	at("stale", "").fails(probes.Auth, "1820")
+	at("barred", "").fails(probes.Auth, "locked")
+	at("crowded", "").fails(probes.NotReady, "1226")
+	at(app, "?ssl-mode=REQUIRED").fails(probes.TLS, "does not offer it")
+	query("SELECT repeat('x', 1000) FROM seq_1_to_20000").fails(probes.Protocol, "limit of 8 MiB")
+
+	survivesFaults(t, server.Address(), "mysql://app:CANARY@ADDRESS", 0)
+	survivesFaults(t, server.Address(), `{mysql: {url: "mysql://app:CANARY@ADDRESS", query: SELECT 1}}`, 0)
+
+	testserver.Start(t, server.Client(t, "LOCK TABLE shop.versions WRITE", "SELECT sleep(1000)"))
+	sessions := func(state string) string {
+		return server.SQL(t, "SELECT count(*) FROM information_schema.processlist WHERE state LIKE '"+state+"'")
+	}
+	testserver.Eventually(t, "the table is locked", func() bool { return sessions("User sleep") == "1" })
+	query("SELECT n FROM versions").briefly().fails(probes.Timeout)
+	testserver.Eventually(t, "nothing waits for the lock", func() bool { return sessions("Waiting%lock") == "0" })
+}
+
+func TestMySQLWithTLS(t *testing.T) {
+	t.Parallel()
+	ca, stranger := testserver.NewCA(t), testserver.NewCA(t)
+	server := testserver.StartMariaDB(t, ca)
+	server.SQL(t, "CREATE USER app IDENTIFIED BY '"+canary+"' REQUIRE SSL", "CREATE USER holder IDENTIFIED BY '"+canary+"' REQUIRE X509")
+	at := func(user, host, parameters string) subject {
+		return probe(t, "mysql://%s:%s@%s:%s?%s", user, canary, host, server.Port, parameters)
+	}
+	holder := func(client testserver.Certificate) subject {
+		return probe(t, `{mysql: {url: "holder:%s@localhost:%s", tls: %s}}`, canary, server.Port, ca.ClientSettings(client))
+	}
+	client := ca.Client("holder")
+	for _, parameters := range []string{"", "ssl-mode=REQUIRED", "tls=skip-verify", "useSSL=true", "sslMode=VERIFY_CA&ssl_ca=" + ca.CertFile} {
+		at("app", "127.0.0.1", parameters).passes()
+	}
+	at("app", "localhost", "sslaccept=strict&sslcert="+ca.CertFile).passes()
+	at("holder", "localhost", "ssl-cert="+client.CertFile+"&ssl-key="+client.KeyFile).passes()
+	holder(client).passes()
+	checkNothingWasAborted(t, server)
+
+	for _, parameters := range []string{"tls=true", "ssl=true", "ssl-mode=verify_ca", "verifyServerCertificate=true", "ssl-ca=" + stranger.CertFile, "tls=true&useSSL=false"} {
+		at("app", "localhost", parameters).fails(probes.TLS, "unknown authority")
+	}
+	at("app", "127.0.0.1", "ssl-mode=VERIFY_IDENTITY&ssl-ca="+ca.CertFile).fails(probes.TLS, "127.0.0.1")
+	at("app", "localhost", "ssl-mode=DISABLED").fails(probes.Auth, "1045", "needs TLS")
+	at("holder", "localhost", "").fails(probes.Auth, "1045", "client certificate")
+	holder(stranger.Client("holder")).fails(probes.TLS, "signed by a CA that the server trusts")
+}
+
+func TestMySQLThatRefusesBeforeItGreets(t *testing.T) {
+	t.Parallel()
+	probe(t, "mysql://%s", testserver.Serve(t, func(conn net.Conn) {
+		_, _ = io.WriteString(conn, "\x17\x00\x00\x00\xff\x10\x04Too many connections")
+	})).fails(probes.NotReady, "1040 Too many connections")
+}
+
+func TestMySQLSettings(t *testing.T) {
+	t.Parallel()
+	if got := probe(t, "{mysql: {}}").describe().Target; got != "mysql://localhost:3306" {
+		t.Errorf("the default is %s", got)
+	}
+	probe(t, "mysql://db?tls=custom").isRefused("tls must be one of")
+	probe(t, "mysql://db?ssl-crl=x").isRefused("ssl-crl is not supported")
+	probe(t, "mysql://").with("MYSQL_HOST=u:" + canary + "@db").isRefused("MYSQL_HOST")
+	for _, form := range []string{"app:CANARY@tcp(db:3306)/shop", "mysql://app:CANARY@tcp(db)/shop", `{mysql: "app:CANARY@unix(/run/mysql.sock)/shop"}`} {
+		fill(t, form, "").isRefused("mysql://USER:PASSWORD@HOST")
+	}
+}

@@ -1,0 +1,171 @@
+package probes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"waitgate/internal/secret"
+)
+
+func init() {
+	register(Kind{Name: "postgres", Schemes: []string{"postgres", "postgresql"}, New: func() Probe { return new(postgresProbe) }})
+}
+
+// postgresProbe passes when it logs in, and `query` gives a true first cell. The `PG*` variables are its defaults.
+type postgresProbe struct {
+	// `postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE`. Default: `PGHOST`, `PGPORT` and `PGDATABASE`, else `localhost:5432`.
+	URL secret.URL `yaml:"url" is:"target"`
+	// The role. Default: the URL's, else `PGUSER`, else `postgres`.
+	User string `yaml:"user"`
+	// The password. Default: the URL's, else `PGPASSWORD`, else the one in `PGPASSFILE` or `~/.pgpass`.
+	Password secret.Value `yaml:"password"`
+	// One statement, run read-only. No rows, NULL, false and 0 keep waiting. Default `SELECT 1`.
+	Query sqlQuery `yaml:"query"`
+	// TLS settings. Giving any makes TLS required and verified, unless the URL has `sslmode=disable`.
+	TLS *tlsSettings `yaml:"tls"`
+
+	libpq libpqSettings
+}
+
+func (p *postgresProbe) Describe() Description {
+	var hosts []string
+	for _, host := range p.libpq.hosts {
+		hosts = append(hosts, host.String())
+	}
+	return Description{Target: strings.TrimSuffix("postgres://"+strings.Join(hosts, ",")+"/"+p.libpq.database, "/")}
+}
+
+// Attempt passes with the first host that does. It reports a server's own word before a refused connection.
+func (p *postgresProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
+	var telling *Failure
+	for i, host := range p.libpq.hosts {
+		err := p.attemptHost(ctx, env, host, len(p.libpq.hosts)-i)
+		if err == nil {
+			return Result{}, nil
+		}
+		failure := env.explain(err)
+		if len(p.libpq.hosts) > 1 && !failure.Free {
+			failure.about("%s", ownText(host.String()))
+		}
+		if telling == nil || telling.Free && !failure.Free {
+			telling = failure
+		}
+	}
+	return Result{}, telling
+}
+
+func (p *postgresProbe) attemptHost(ctx context.Context, env *Env, host postgresHost, hostsLeft int) error {
+	if deadline, ok := ctx.Deadline(); ok && hostsLeft > 1 { // a silent host must leave time for the others
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/time.Duration(hostsLeft))
+		defer cancel()
+	}
+	session, err := p.logIn(ctx, env, host)
+	if err != nil {
+		return err
+	}
+	// A deadline is on the connection already. Given a context that ends, pgconn would cut the goodbye short.
+	lasting := context.WithoutCancel(ctx)
+	defer func() { _ = session.Close(lasting) }()
+
+	if err := p.checkRole(lasting, session); err != nil {
+		return err
+	}
+	if p.Query == "" { // a pooler can log us in while its database is down
+		_, err := postgresCell(session.Exec(lasting, "SELECT 1"))
+		return err
+	}
+	begin := fmt.Sprintf("BEGIN READ ONLY; SET LOCAL statement_timeout = %d", queryTimeLimit(ctx).Milliseconds())
+	if _, err := postgresCell(session.Exec(lasting, begin)); err != nil {
+		return err
+	}
+	defer func() { _, _ = postgresCell(session.Exec(lasting, "ROLLBACK")) }() // a pooler drops a server that is left in a transaction
+	// Sent this way, several statements are an error, so none can end the transaction.
+	cell, err := readPostgresCell(session.ExecParams(lasting, string(p.Query), nil, nil, nil, nil))
+	if err != nil {
+		return postgresFailure(err)
+	}
+	return cell.judge()
+}
+
+// checkRole applies target_session_attrs.
+func (p *postgresProbe) checkRole(ctx context.Context, session *pgconn.PgConn) error {
+	var question string
+	switch p.libpq.role {
+	case "read-write":
+		question = "current_setting('transaction_read_only') = 'off'"
+	case "read-only":
+		question = "current_setting('transaction_read_only') = 'on'"
+	case "primary":
+		question = "NOT pg_is_in_recovery()"
+	case "standby":
+		question = "pg_is_in_recovery()"
+	default:
+		return nil
+	}
+	cell, err := postgresCell(session.Exec(ctx, "SELECT "+question))
+	if err == nil && cell.judge() != nil {
+		return failf(NotReady, "the server is not %s, which target_session_attrs asks for", ownText(p.libpq.role))
+	}
+	return err
+}
+
+// postgresCell reads the results of our own statements, and returns the last one's first cell.
+func postgresCell(results *pgconn.MultiResultReader) (cell firstCell, err error) {
+	for results.NextResult() {
+		cell, _ = readPostgresCell(results.ResultReader()) // Close has the error too
+	}
+	return cell, postgresFailure(results.Close())
+}
+
+// readPostgresCell reads on to the end, since a later row can still fail.
+func readPostgresCell(result *pgconn.ResultReader) (cell firstCell, err error) {
+	for result.NextRow() {
+		if row := result.Values(); !cell.hasRow && len(row) > 0 {
+			cell = firstCell{hasRow: true, isNull: row[0] == nil, text: string(row[0])}
+		}
+	}
+	_, err = result.Close()
+	return cell, err
+}
+
+// postgresFailure words what the server reported, and leaves any other error as it is.
+func postgresFailure(err error) error {
+	if _, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		return replyTooLong()
+	}
+	report, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	failure := failf(Failed, "%s %s", report.Code, report.Message)
+	switch code, class := report.Code, report.Code[:min(2, len(report.Code))]; {
+	case code == "28P01":
+		return failure.because(Auth).withHint("check the user and the password; a role that does not exist yet gets this answer too")
+	case class == "28" && strings.Contains(report.Message, "certificate"):
+		return failure.because(Auth).withHint("set tls.cert and tls.key (--cert, --key) to a certificate whose common name is the role")
+	case class == "28":
+		return failure.because(Auth).withHint("check the role, and that pg_hba.conf admits it from this address, with this sslmode")
+	case code == "42501":
+		return failure.because(Auth).withHint("the role needs a GRANT")
+	case code == "08P01" && strings.Contains(report.Message, "authentication failed"): // PgBouncer has one code for everything
+		return failure.because(Auth).withHint("check the user and the password")
+	case code == "3D000":
+		return failure.because(Missing).withHint("the URL's path is the database; with none, it is named like the role")
+	case code == "42P01" || code == "42703" || code == "42883" || code == "42704" || code == "3F000":
+		return failure.because(Missing).withHint("the migration that makes it may not have run yet")
+	case code == "57014":
+		return queryTimedOut()
+	case class == "57" || class == "53" || class == "55" || class == "08" || class == "40":
+		return failure.because(NotReady)
+	case code == "25006" || code == "42601":
+		return failure.withHint("query is one statement, and may only read")
+	}
+	return failure
+}

@@ -1,0 +1,189 @@
+//go:build unix
+
+package probes_test
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"waitgate/internal/testserver"
+	"waitgate/probes"
+)
+
+func init() {
+	samples["postgres"] = sample{url: "postgres://app:CANARY@ADDRESS/shop", yaml: `{postgres: {url: "postgresql://ADDRESS/shop?sslmode=disable", user: app, password: CANARY}}`}
+}
+
+func TestPostgres(t *testing.T) {
+	t.Parallel()
+	server := testserver.StartPostgres(t, nil, "host all older all md5", "host all clear all password")
+	server.SQL(t, "CREATE USER app PASSWORD '"+canary+"'", "CREATE USER odd PASSWORD '"+awkwardPassword+"'", "CREATE USER clear PASSWORD 'pw'",
+		"CREATE USER crowded PASSWORD 'pw' CONNECTION LIMIT 0", "SET password_encryption = md5", "CREATE USER older PASSWORD 'pw'",
+		"CREATE TABLE versions AS VALUES (1), (2)", "ALTER TABLE versions RENAME column1 TO n", "GRANT ALL ON versions TO app", "CREATE TABLE private ()",
+		"CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM versions RETURNING 1'",
+		"CREATE SCHEMA shop AUTHORIZATION app CREATE VIEW ready AS SELECT true")
+	at := func(login, rest string) subject {
+		return probe(t, "postgres://%s@%s/%s", login, server.Address(), rest)
+	}
+	app := "app:" + canary
+	queryWith := func(parameters, sql string) subject {
+		return probe(t, `{postgres: {url: "postgres://%s@%s/postgres?%s", query: %q}}`, app, server.Address(), parameters, sql)
+	}
+	query := func(sql string) subject { return queryWith("", sql) }
+
+	t.Run("logins", func(*testing.T) {
+		at(app, "postgres?pool_max_conns=4&connect_timeout=3&require_auth=scram-sha-256").passes()
+		at("odd:${PASSWORD}", "postgres").with("PASSWORD=" + awkwardPassword).passes()
+		at("older:pw", "postgres").passes()
+		at("clear:pw", "postgres").passes()
+		probe(t, "postgres://%s:%s", url.PathEscape(server.SocketFolder), server.Port).passes()
+		probe(t, "postgres:///postgres?host=%s&port=%s&sslmode=require", server.SocketFolder, server.Port).passes()
+		at("odd:"+canary, "postgres").fails(probes.Auth, "28P01")
+		at("odd", "postgres").fails(probes.Auth, "no password was given")
+		at("clear:pw", "postgres?require_auth=scram-sha-256").fails(probes.Auth, "weaker than")
+		at(app, "postgres?channel_binding=require").fails(probes.Auth, "channel binding")
+		at(app, "later").fails(probes.Missing, `3D000 database "later" does not exist`)
+		at("crowded:pw", "postgres").fails(probes.NotReady, "53300")
+		at(app, "postgres?sslmode=require").fails(probes.TLS, "does not offer it")
+	})
+	t.Run("variables", func(*testing.T) {
+		bare := probe(t, "postgres://").with("PGHOST=127.0.0.1\r", "PGPORT="+server.Port+"\r", "PGUSER=app\r", "PGDATABASE=postgres\r")
+		bare.with("PGPASSWORD=" + canary + "\r").passes()
+		bare.with("PGPASSWORD="+canary, "PGSSLMODE=require\r").fails(probes.TLS)
+		at(app, "postgres?sslmode=disable").with("PGSSLMODE=require", "PGPASSWORD=wrong", "PGPORT=1").passes()
+		home := t.TempDir()
+		bare.with("PGPASSFILE="+home+"/.pgpass").fails(probes.Missing, ".pgpass does not exist")
+		testserver.WriteFile(t, home, ".pgpass", "*:*:*:odd:wrong\n127.0.0.1:*:postgres:app:"+canary+"\n")
+		bare.with("PGPASSFILE=" + home + "/.pgpass").passes()
+		bare.with("HOME=" + home).passes()
+	})
+	t.Run("queries", func(*testing.T) {
+		checkQueries(t, query)
+		query("TABLE private").fails(probes.Auth, "42501", "GRANT")
+		query("WITH gone AS (DELETE FROM versions RETURNING 1) SELECT 1").fails(probes.Failed, "25006")
+		query("SELECT set_config('transaction_read_only', 'off', true), wipe()").fails(probes.Failed, "25001")
+		queryWith("search_path=shop", "TABLE ready").passes()
+		queryWith("options=-c%20search_path%3Dshop", "TABLE ready").passes()
+		query("SELECT repeat('x', 1000) FROM generate_series(1, 20000)").fails(probes.Protocol, "limit of 8 MiB")
+		query("SELECT repeat('x', 9000000)").fails(probes.Protocol, "limit of 8 MiB")
+	})
+	t.Run("several hosts", func(*testing.T) {
+		hosts := func(first, rest string) subject {
+			return probe(t, "postgres://%s@%s,%s/%s", app, first, server.Address(), rest)
+		}
+		hosts(testserver.FreeAddress(t), "postgres?target_session_attrs=read-write").passes()
+		hosts(testserver.FreeAddress(t), "later").fails(probes.Missing, server.Address()+": 3D000")
+		behindSilence := hosts(testserver.Serve(t, testserver.Silent), "postgres")
+		behindSilence.limit = 2 * time.Second
+		behindSilence.eventuallyPasses()
+	})
+	t.Run("faults", func(t *testing.T) {
+		survivesFaults(t, server.Address(), "postgres://app:CANARY@ADDRESS/postgres", 0)
+		survivesFaults(t, server.Address(), `{postgres: {url: "postgres://clear:pw@ADDRESS/postgres?sslmode=disable", query: SELECT 1}}`, 1)
+	})
+	t.Run("a query behind a lock does not outlive its attempt", func(*testing.T) {
+		testserver.Start(t, server.Client(t, "BEGIN", "LOCK versions", "SELECT pg_sleep(1000)"))
+		locks := func(condition string) string {
+			return server.SQL(t, "SELECT count(*) FROM pg_locks WHERE relation = 'versions'::regclass AND "+condition)
+		}
+		testserver.Eventually(t, "the table is locked", func() bool { return locks("mode = 'AccessExclusiveLock' AND granted") == "1" })
+		query("TABLE versions").briefly().fails(probes.Timeout)
+		testserver.Eventually(t, "nothing waits for the lock", func() bool { return locks("NOT granted") == "0" })
+	})
+	t.Run("standby", func(*testing.T) {
+		server.RestartAsStandby(t, false)
+		at(app, "postgres").fails(probes.NotReady, "57P03")
+		server.RestartAsStandby(t, true)
+		at(app, "postgres?target_session_attrs=standby").passes()
+		at(app, "postgres?target_session_attrs=read-only").passes()
+		at(app, "postgres?target_session_attrs=primary").fails(probes.NotReady, "not primary")
+		at(app, "postgres?target_session_attrs=read-write").fails(probes.NotReady, "not read-write")
+	})
+}
+
+func TestPostgresWithTLS(t *testing.T) {
+	t.Parallel()
+	ca, stranger := testserver.NewCA(t), testserver.NewCA(t)
+	server := testserver.StartPostgres(t, ca, "hostssl all holder all cert", "hostnossl all holder,app all reject", "hostssl all plain all reject")
+	server.SQL(t, "CREATE USER app PASSWORD '"+canary+"'", "CREATE USER plain PASSWORD '"+canary+"'", "CREATE USER holder")
+	at := func(user, host, parameters string) subject {
+		return probe(t, "postgres://%s:%s@%s:%s/postgres?%s", user, canary, host, server.Port, parameters)
+	}
+	for _, parameters := range []string{"", "sslmode=allow", "sslmode=require&channel_binding=require", "ssl=true", "sslmode=verify-ca&sslrootcert=" + ca.CertFile} {
+		at("app", "127.0.0.1", parameters).passes()
+	}
+	at("plain", "127.0.0.1", "sslmode=prefer").passes()
+	at("app", "localhost", "sslmode=verify-full").with("PGSSLROOTCERT=" + ca.CertFile).passes()
+	if log := server.Log(); strings.Contains(log, "could not receive data") || strings.Contains(log, "SSL error") {
+		t.Error("the server saw a connection end without a goodbye")
+	}
+	at("plain", "127.0.0.1", "sslmode=require").fails(probes.Auth, "pg_hba.conf")
+	at("app", "127.0.0.1", "sslmode=disable").fails(probes.Auth, "pg_hba.conf")
+	at("app", "127.0.0.1", "sslmode=verify-full&sslrootcert="+ca.CertFile).fails(probes.TLS, "127.0.0.1")
+	for _, parameters := range []string{"sslmode=verify-ca", "sslmode=verify-full", "sslrootcert=system", "sslmode=require&sslrootcert=" + stranger.CertFile} {
+		at("app", "localhost", parameters).fails(probes.TLS, "unknown authority")
+	}
+	at("app", "localhost", "sslrootcert="+t.TempDir()+"/late").fails(probes.Missing, "late does not exist")
+	probe(t, `{postgres: {url: "%s?sslmode=require", tls: {ca: %s}}}`, server.Address(), ca.CertFile).fails(probes.TLS, "127.0.0.1")
+
+	client := ca.Client("holder")
+	at("holder", "localhost", "sslcert="+client.CertFile+"&sslkey="+client.KeyFile).passes()
+	at("holder", "localhost", "").fails(probes.Auth, "valid client certificate", "tls.cert")
+	holder := func(client testserver.Certificate) subject {
+		return probe(t, `{postgres: {url: "holder@localhost:%s/postgres", tls: %s}}`, server.Port, ca.ClientSettings(client))
+	}
+	holder(client).passes()
+	holder(stranger.Client("holder")).fails(probes.TLS, "signed by a CA that the server trusts")
+
+	// Servers before version 17 do not take TLS directly, so a proxy stands in for that part.
+	config := ca.ServerTLS(false)
+	config.NextProtos = []string{"postgresql"}
+	proxy := testserver.Serve(t, func(conn net.Conn) {
+		secure := tls.Server(conn, config)
+		backend, err := net.Dial("tcp", server.Address())
+		if err != nil || secure.Handshake() != nil {
+			return
+		}
+		defer backend.Close()
+		go func() { _, _ = io.Copy(secure, backend) }()
+		_, _ = io.Copy(backend, secure)
+	})
+	probe(t, "postgres://plain:%s@%s/postgres?sslnegotiation=direct&channel_binding=disable", canary, proxy).passes()
+}
+
+// pgconn reads the process's own variables, and would fail on these.
+func TestPostgresDriverIgnoresItsVariables(t *testing.T) {
+	for _, name := range strings.Fields("PGPORT PGSSLMODE PGSSLROOTCERT PGSSLCERT PGSSLCERTMODE PGCONNECT_TIMEOUT PGTARGETSESSIONATTRS PGCHANNELBINDING PGREQUIREAUTH PGMINPROTOCOLVERSION") {
+		t.Setenv(name, "junk\r")
+	}
+	probe(t, "postgres://%s?sslmode=disable", testserver.Serve(t, testserver.HangUp)).fails(probes.Closed)
+}
+
+func TestPostgresSettings(t *testing.T) {
+	t.Parallel()
+	for target, want := range map[string]string{
+		"{postgres: {}}":                        "postgres://localhost:5432",
+		"postgresql://u:p@[::1],db:6432/shop":   "postgres://[::1]:5432,db:6432/shop",
+		"postgres:///shop?host=/run/postgresql": "postgres://%2Frun%2Fpostgresql:5432/shop",
+	} {
+		if got := probe(t, "%s", target).describe().Target; got != want {
+			t.Errorf("%s is %s, want %s", target, got, want)
+		}
+	}
+	for parameters, want := range map[string]string{
+		"sslmode=" + canary: "sslmode must be one of", "sslmdoe=require": "sslmdoe is not supported", "sslcrl=x": "sslcrl is not supported",
+		"gssencmode=require": "gssencmode must be", "require_auth=" + canary: "require_auth", "sslcert=x": "both cert and key",
+		"port=0": "not a number", "port=1,2": "one for each host", "host=u:" + canary + "%40db": "with no port", "service=x": "not supported", "user=a%00b": "NUL",
+	} {
+		probe(t, "postgres://db?%s", parameters).isRefused(want)
+	}
+	probe(t, "postgres://db").with("PGPORT=tcp://10.0.0.1:5432").isRefused("PGPORT")
+	probe(t, "jdbc:postgresql://db/shop?password=%s", canary).isRefused("drop jdbc:")
+	probe(t, `{postgres: "host=db user=app password=%s"}`, canary).isRefused("postgres://USER:PASSWORD@HOST")
+	probe(t, "host=db password=%s@x dbname=shop", canary).isRefused("postgres://USER:PASSWORD@HOST")
+}

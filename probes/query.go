@@ -1,0 +1,85 @@
+package probes
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// sqlQuery is a statement that asks. The server is what keeps it read-only;
+// this keeps out the statements that could lift that, such as SET and CALL.
+type sqlQuery string
+
+func (q *sqlQuery) UnmarshalText(text []byte) error {
+	if !slices.Contains([]string{"select", "with", "show", "values", "table"}, strings.ToLower(firstKeyword(string(text)))) {
+		return errors.New("a query is one statement that only reads; start it with SELECT, WITH, SHOW, VALUES or TABLE")
+	}
+	*q = sqlQuery(text)
+	return nil
+}
+
+// firstKeyword skips brackets and comments, but none that a server might read otherwise than we do.
+func firstKeyword(sql string) string {
+	for {
+		sql = strings.TrimLeft(sql, " \t\r\n(")
+		var comment string
+		switch {
+		case strings.HasPrefix(sql, "--"):
+			comment, sql, _ = strings.Cut(sql, "\n")
+			if strings.Contains(strings.TrimSuffix(comment, "\r"), "\r") { // it ends the line only for PostgreSQL
+				return ""
+			}
+		case strings.HasPrefix(sql, "/*"):
+			comment, sql, _ = strings.Cut(sql[len("/*"):], "*/")
+			// MySQL runs what is in /*! */, and PostgreSQL's comments nest.
+			if strings.HasPrefix(strings.TrimPrefix(comment, "M"), "!") || strings.Contains(comment+"*", "/*") {
+				return ""
+			}
+		default:
+			return strings.TrimSuffix(sql, strings.TrimLeftFunc(sql, unicode.IsLetter))
+		}
+	}
+}
+
+// firstCell is the start of a query's result.
+type firstCell struct {
+	hasRow, isNull bool
+	text           string
+}
+
+func (c firstCell) judge() error {
+	text := strings.ToLower(strings.TrimSpace(c.text))
+	number, err := strconv.ParseFloat(text, 64)
+	switch {
+	case !c.hasRow:
+		return failf(Mismatch, "the query gives no rows")
+	case c.isNull:
+		return failf(Mismatch, "the query gives NULL")
+	case text == "":
+		return failf(Mismatch, "the query gives an empty value")
+	case err == nil && number == 0, strings.Trim(text, "\x00") == "": // the second is MySQL's BIT
+		return failf(Mismatch, "the query gives 0")
+	case slices.Contains([]string{"f", "false", "n", "no", "off", "null"}, text):
+		return failf(Mismatch, "the query gives %s", ownText(text))
+	}
+	return nil
+}
+
+// queryTimeLimit is how long the server may spend on a query. One that waits on
+// a migration's lock outlives its connection, and each attempt would add another.
+func queryTimeLimit(ctx context.Context) time.Duration {
+	const shortest, longest = time.Millisecond, time.Hour
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return longest
+	}
+	return min(max(time.Until(deadline)*9/10, shortest), longest)
+}
+
+func queryTimedOut() *Failure {
+	return failf(Timeout, "the query timed out").withHint("a migration may hold a lock that it needs; if it is only slow, raise attempt_timeout")
+}
