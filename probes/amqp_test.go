@@ -87,11 +87,7 @@ func TestAMQPRefusesMalformedFrames(t *testing.T) {
 
 func TestAMQPSettings(t *testing.T) {
 	t.Parallel()
-	for target, want := range map[string]string{"amqp://mq": "amqp://mq:5672", "amqps://mq/a%2Fb": "amqps://mq:5671/a%2Fb"} {
-		if got := probe(t, "%s", target).describe().Target; got != want {
-			t.Errorf("%s is %s, want %s", target, got, want)
-		}
-	}
+	checkPrintedTargets(t, map[string]string{"amqp://mq": "amqp://mq:5672", "amqps://mq/a%2Fb": "amqps://mq:5671/a%2Fb"})
 	probe(t, "amqps://mq?auth_mechanism=external").isRefused("client certificate")
 	probe(t, "amqp://mq/%s", strings.Repeat("v", 256)).isRefused("at most 255 bytes")
 }

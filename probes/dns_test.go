@@ -121,16 +121,12 @@ func TestDNSDoesNotTakeTheHostsFileForTheServersAnswer(t *testing.T) {
 
 func TestDNSSettings(t *testing.T) {
 	t.Parallel()
-	for target, want := range map[string]string{
+	checkPrintedTargets(t, map[string]string{
 		"dns://db_1.test":            "dns://db_1.test",
 		"dns:///db.test.":            "dns://db.test.",
 		"{dns: db.test}":             "dns://db.test",
 		"dns://[::1]/db.test?type=a": "dns://[::1]:53/db.test?type=A",
-	} {
-		if got := probe(t, "%s", target).describe().Target; got != want {
-			t.Errorf("%s is %s, want %s", target, got, want)
-		}
-	}
+	})
 	for target, want := range map[string]string{
 		"dns://":                            "not a DNS name",
 		"dns://db.test:5432":                "with no port",

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -142,6 +143,7 @@ func (p *mysqlProbe) ask(ctx context.Context, session mysqlSession) error {
 	// Each server skips the other's comment. One that knows neither can still answer the query.
 	_, _ = session.ExecContext(ctx, fmt.Sprintf("SET SESSION lock_wait_timeout = %d /*M! , max_statement_time = %.3f */ /*!50708 , max_execution_time = %d */",
 		int(limit.Seconds())+1, limit.Seconds(), limit.Milliseconds()), nil)
+	started := time.Now()
 	rows, err := session.QueryContext(ctx, string(p.Query), nil)
 	if err != nil {
 		return err
@@ -152,6 +154,10 @@ func (p *mysqlProbe) ask(ctx context.Context, session mysqlSession) error {
 	}
 	if err != nil {
 		return err
+	}
+	// Cut short by the limit, a function such as SLEEP returns a value rather than an error.
+	if time.Since(started) >= limit*99/100 {
+		return queryTimedOut()
 	}
 	return cell.judge()
 }

@@ -59,6 +59,9 @@ func TestMySQL(t *testing.T) {
 	at(app, "?ssl-mode=REQUIRED").fails(probes.TLS, "does not offer it")
 	query("SELECT repeat('x', 1000) FROM seq_1_to_20000").fails(probes.Protocol, "limit of 8 MiB")
 
+	query("SELECT sleep(1000)").briefly().fails(probes.Timeout)
+	query("SELECT benchmark(1e12, md5(1)) = 0").briefly().fails(probes.Timeout)
+
 	survivesFaults(t, server.Address(), "mysql://app:CANARY@ADDRESS", 0)
 	survivesFaults(t, server.Address(), `{mysql: {url: "mysql://app:CANARY@ADDRESS", query: SELECT 1}}`, 0)
 

@@ -50,10 +50,10 @@ func (p *postgresProbe) Check(c *setting.Check) {
 		return
 	}
 	parameters := parametersOf(c, p.URL)
-	defer parameters.finish()
 	read := func(name, variable string) string { return cmp.Or(parameters.take(name), c.Getenv(variable)) }
 	if read("service", "PGSERVICE") != "" || read("hostaddr", "PGHOSTADDR") != "" {
 		c.Errorf("url", "service (PGSERVICE) and hostaddr (PGHOSTADDR) are not supported; remove them, and put the host in the URL")
+		return
 	}
 	user, password := p.URL.Credentials()
 	p.User = cmp.Or(p.User, parameters.take("user"), user, c.Getenv("PGUSER"), "postgres")
@@ -74,6 +74,7 @@ func (p *postgresProbe) Check(c *setting.Check) {
 		p.libpq.passwordFile = filepath.Join(c.Getenv("HOME"), ".pgpass")
 	}
 	p.libpq.settleTLS(c, parameters, p.TLS)
+	parameters.finish()
 	if _, err := p.libpq.driverConfig(); err != nil {
 		c.Errorf("url", "require_auth (PGREQUIREAUTH) must list methods, such as scram-sha-256,md5, or only methods with a ! in front")
 	}

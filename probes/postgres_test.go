@@ -166,15 +166,11 @@ func TestPostgresDriverIgnoresItsVariables(t *testing.T) {
 
 func TestPostgresSettings(t *testing.T) {
 	t.Parallel()
-	for target, want := range map[string]string{
+	checkPrintedTargets(t, map[string]string{
 		"{postgres: {}}":                        "postgres://localhost:5432",
 		"postgresql://u:p@[::1],db:6432/shop":   "postgres://[::1]:5432,db:6432/shop",
 		"postgres:///shop?host=/run/postgresql": "postgres://%2Frun%2Fpostgresql:5432/shop",
-	} {
-		if got := probe(t, "%s", target).describe().Target; got != want {
-			t.Errorf("%s is %s, want %s", target, got, want)
-		}
-	}
+	})
 	for parameters, want := range map[string]string{
 		"sslmode=" + canary: "sslmode must be one of", "sslmdoe=require": "sslmdoe is not supported", "sslcrl=x": "sslcrl is not supported",
 		"gssencmode=require": "gssencmode must be", "require_auth=" + canary: "require_auth", "sslcert=x": "both cert and key",

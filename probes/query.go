@@ -77,7 +77,7 @@ func queryTimeLimit(ctx context.Context) time.Duration {
 	if !ok {
 		return longest
 	}
-	return min(max(time.Until(deadline)*9/10, shortest), longest)
+	return min(max(time.Until(deadline)*9/10, shortest), longest).Truncate(time.Millisecond)
 }
 
 func queryTimedOut() *Failure {

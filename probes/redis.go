@@ -67,7 +67,8 @@ func (p *redisProbe) settleTLS(c *setting.Check, parameters *urlParameters) {
 		CA: parameters.take("ssl_ca_certs"), Cert: parameters.take("ssl_certfile"), Key: parameters.take("ssl_keyfile"),
 		Insecure: isOn(parameters.flag("skip_verify")) || verification == "none" || verification == "CERT_NONE",
 	}
-	asked := isOn(cmp.Or(parameters.flag("ssl"), parameters.flag("tls"))) || verification != ""
+	ssl, tls := parameters.flag("ssl"), parameters.flag("tls")
+	asked := isOn(ssl) || isOn(tls) || verification != ""
 	p.URL, p.TLS = settleSchemes(c, p.URL, "redis", p.TLS, named, asked)
 }
 
@@ -103,6 +104,8 @@ func (p *redisProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
 	return Result{}, server.checkKey(p.Key)
 }
 
+var errNotRedis = errors.New("it is not what Redis would say")
+
 // redisServer speaks as much of RESP as commands with one-line replies need, so no length that a peer sends is ever trusted.
 type redisServer struct {
 	conn    net.Conn
@@ -121,7 +124,7 @@ func (s redisServer) ask(words ...string) (string, error) {
 	reply := strings.TrimRight(string(line), "\r\n")
 	switch {
 	case errors.Is(err, bufio.ErrBufferFull):
-		return "", errors.New("a line with no end")
+		return "", errNotRedis
 	case err != nil:
 		return "", err
 	case strings.HasPrefix(reply, "-"):
@@ -133,7 +136,7 @@ func (s redisServer) ask(words ...string) (string, error) {
 func (s redisServer) expect(want string, words ...string) error {
 	reply, err := s.ask(words...)
 	if err == nil && reply != want {
-		return errors.New(reply)
+		return errNotRedis
 	}
 	return err
 }
@@ -145,7 +148,7 @@ func (s redisServer) checkKey(key string) error {
 	case reply == ":0":
 		return failf(Missing, "the key %s does not exist", ownText(key))
 	default:
-		return errors.New(reply)
+		return errNotRedis
 	}
 }
 

@@ -76,15 +76,11 @@ func TestRedisThatIsNotReady(t *testing.T) {
 
 func TestRedisSettings(t *testing.T) {
 	t.Parallel()
-	for target, want := range map[string]string{
+	checkPrintedTargets(t, map[string]string{
 		"redis://cache":                                "redis://cache:6379",
 		"redis://cache/1?ssl=true":                     "rediss://cache:6379/1",
 		"{redis: {url: cache, tls: {insecure: true}}}": "rediss://cache:6379",
-	} {
-		if got := probe(t, "%s", target).describe().Target; got != want {
-			t.Errorf("%s is %s, want %s", target, got, want)
-		}
-	}
+	})
 	probe(t, "redis://cache/ready").isRefused("must be a number")
 	probe(t, "redis://a,b").isRefused("give one host")
 	probe(t, "redis://cache?ssl_ciphers=%s", canary).isRefused("ssl_ciphers is not supported")
