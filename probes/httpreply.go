@@ -86,7 +86,7 @@ func (r *reply) decode(into any) error {
 // failure words a status that is not the one wanted, with the start of the body.
 func (r *reply) failure() *Failure {
 	if body := bytes.TrimSpace(r.body); len(body) > 0 && !r.private && !r.isHTML() && !r.isRedirect() {
-		return r.failureSaying("%s", body)
+		return r.failureSaying("%s", bytes.TrimSuffix(body, []byte(".")))
 	}
 	return r.failureSaying("%s", ownText(http.StatusText(r.StatusCode)))
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 package atomicfile
 
 import (
@@ -9,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"waitgate/internal/testserver"
 )
@@ -134,4 +138,17 @@ func TestAnotherWriterWins(t *testing.T) {
 			t.Errorf("%s: %v, %s", before, err, listing(t, folder))
 		}
 	}
+}
+
+func TestAWriterThatOpenedTheOldFileIsNotLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := testserver.WriteFile(t, t.TempDir(), "auth", "{}")
+		writer, err := os.OpenFile(path, os.O_WRONLY, 0)
+		testserver.Must(t, err)
+		defer writer.Close()
+		time.AfterFunc(500*time.Millisecond, func() { _, _ = writer.WriteString("users") })
+		if err := replace(t, path, "new", func() {}); !errors.Is(err, ErrChanged) || testserver.ReadFile(t, path) != "users" {
+			t.Errorf("%v, and the file holds %q", err, testserver.ReadFile(t, path))
+		}
+	})
 }

@@ -32,8 +32,8 @@ func Replace(ctx context.Context, target Target, content []byte, seen Snapshot, 
 			return ErrChanged
 		}
 		if len(seen.Content) > 0 {
-			if err := keep(seen.Content, path, backup); err != nil {
-				return fmt.Errorf("nothing was replaced, since the backup failed: %w", err)
+			if err := keep(seen.Content, path, backup); err != nil { // as text, or explain would drop these words
+				return fmt.Errorf("nothing was replaced, since the backup failed: %s", explain(err).Error())
 			}
 		}
 		if err := ctx.Err(); err != nil {

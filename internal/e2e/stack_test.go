@@ -72,7 +72,7 @@ func (s *stack) startUAA() {
 
 func TestTheManualsExampleWaitsForEachInTurn(t *testing.T) {
 	t.Parallel()
-	s, consul := newStack(t), testserver.StartConsul(t, testserver.ConsulACLs, `datacenter = "dc2"`)
+	s, consul := newStack(t), testserver.StartConsul(t, testserver.ConsulACLs, `datacenter = "dc2", primary_datacenter = "dc2"`)
 	s.consul = consul.Address
 	running := s.run()
 	running.Says(s.uaa + ": waiting: connection refused")

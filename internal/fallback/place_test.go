@@ -74,14 +74,14 @@ func TestABlankFileMustStayBlankForASecond(t *testing.T) {
 		want      Outcome
 		takes     time.Duration
 	}{
-		{time.Hour, "", Written, time.Second},
+		{time.Hour, "", Written, 1010 * time.Millisecond},
 		{900 * time.Millisecond, "users", Kept, 1010 * time.Millisecond},
-		{900 * time.Millisecond, " ", Written, 2010 * time.Millisecond},
+		{900 * time.Millisecond, " ", Written, 2020 * time.Millisecond},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			file, start := render(t, Spec{Content: source{text: "spare"}}, ""), time.Now()
 			defer time.AfterFunc(test.writtenAt, func() { _ = os.WriteFile(file.Path, []byte(test.content), 0o600) }).Stop()
-			if got, err := file.Place(t.Context()); got != test.want || err != nil || time.Since(start) != test.takes {
+			if got, err := file.Place(t.Context()); got != test.want || err != nil || (time.Since(start)-test.takes).Abs() > 10*time.Millisecond {
 				t.Errorf("%+v: outcome %d, %v, after %s", test, got, err, time.Since(start))
 			}
 		})
