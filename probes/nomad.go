@@ -132,9 +132,10 @@ func (a *nomadAgent) checkKnowsServers(ctx context.Context) error {
 // at once. The second request must reach the leader itself.
 func (a *nomadAgent) checkLeader(ctx context.Context) error {
 	asking := ctx
-	if deadline, ok := ctx.Deadline(); ok { // keep a moment in which to ask whom the agent waits for
+	// Keep a moment in which to ask whom the agent waits for; but not in a run's short last attempt, whose time-out is no cause.
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > time.Second {
 		var cancel context.CancelFunc
-		asking, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/5, 250*time.Millisecond)))
+		asking, cancel = context.WithDeadline(ctx, deadline.Add(-250*time.Millisecond))
 		defer cancel()
 	}
 	for _, query := range []url.Values{{"stale": {""}}, {}} {
@@ -155,14 +156,17 @@ func (a *nomadAgent) blameServers(ctx context.Context, failure *Failure) *Failur
 		return failure
 	}
 	var servers []string
-	if a.ask(ctx, "agent/servers", url.Values{}, "", &servers) != nil || len(servers) == 0 {
-		return failure // this is a server, or the token has no agent:read
-	}
+	_ = a.ask(ctx, "agent/servers", url.Values{}, "", &servers) // a server refuses, and so does a token with no agent:read
 	slices.Sort(servers)
-	if failure.Reason == Timeout {
+	switch {
+	case failure.Reason == Timeout && len(servers) > 0:
 		return failf(Timeout, "timed out: this client gets no answer from its servers at %s", servers).withHint(nomadRPCHint)
+	case failure.Reason == Timeout:
+		return failf(Timeout, "timed out: the agent answers, but no leader answers through it").withHint(nomadRPCHint)
+	case len(servers) > 0:
+		return failure.note("this client's servers are %s", servers)
 	}
-	return failure.note("this client's servers are %s", servers)
+	return failure
 }
 
 const nomadRPCHint = "a client needs the servers' advertised RPC addresses, not their serf addresses; check its server list and the route, or run waitgate with dial_rpc against a server"

@@ -50,15 +50,12 @@ func (a *nomadAgent) checkAllocation(ctx context.Context, id, service string) er
 		return nil
 	}
 	const right = "read-job in the namespace; or set health: false"
-	var allocation struct{ ClientStatus, DesiredStatus string }
+	var allocation nomadAllocation
 	if err := a.ask(ctx, "allocation/"+id, url.Values{"namespace": {a.Namespace}}, right, &allocation); err != nil {
 		return err
 	}
-	if allocation.ClientStatus != "running" {
-		return failf(NotReady, "an allocation is %s", allocation.ClientStatus)
-	}
-	if allocation.DesiredStatus != "run" {
-		return failf(NotReady, "an allocation is stopping")
+	if err := allocation.check(); err != nil {
+		return err
 	}
 	var checks map[string]struct{ Service, Check, Status string }
 	if err := a.ask(ctx, "client/allocation/"+id+"/checks", url.Values{"namespace": {a.Namespace}}, right, &checks); err != nil {
@@ -68,6 +65,38 @@ func (a *nomadAgent) checkAllocation(ctx context.Context, id, service string) er
 		// A name that Nomad has left uninterpolated may be this service's.
 		if check := checks[id]; check.Status != "success" && (check.Service == service || strings.Contains(check.Service, "${")) {
 			return failf(NotReady, "check %s: %s", check.Check, check.Status)
+		}
+	}
+	return nil
+}
+
+type nomadAllocation struct {
+	ClientStatus, DesiredStatus, TaskGroup string
+	TaskStates                             map[string]struct{ State string }
+	Job                                    struct {
+		TaskGroups []struct {
+			Name  string
+			Tasks []struct {
+				Name      string
+				Lifecycle *struct{}
+			}
+		}
+	}
+}
+
+// check looks at the main tasks too: an allocation is "running" while only its prestart task is.
+func (a nomadAllocation) check() error {
+	if a.ClientStatus != "running" {
+		return failf(NotReady, "an allocation is %s", a.ClientStatus)
+	}
+	if a.DesiredStatus != "run" {
+		return failf(NotReady, "an allocation is stopping")
+	}
+	for _, group := range a.Job.TaskGroups {
+		for _, task := range group.Tasks {
+			if state := cmp.Or(a.TaskStates[task.Name].State, "pending"); group.Name == a.TaskGroup && task.Lifecycle == nil && state == "pending" {
+				return failf(NotReady, "task %s is pending", task.Name)
+			}
 		}
 	}
 	return nil

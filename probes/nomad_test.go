@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"syscall"
 	"testing"
+	"time"
 
 	"waitgate/internal/testserver"
 	"waitgate/probes"
@@ -77,7 +79,7 @@ func TestNomadWithACLsAndAJob(t *testing.T) {
 		}
 	}`, port))
 	with(jobs, "services: [db, unchecked], health: false").eventuallyPasses()
-	with(jobs, "services: [unchecked]").fails(probes.NotReady, "0 of 1 instances are healthy")
+	with(jobs, "services: [unchecked]").comesTo(probes.NotReady, "task main is pending", "0 of 1 instances are healthy")
 
 	var self struct{ Config struct{ DataDir string } }
 	testserver.Must(t, json.Unmarshal(agent.Call(t, http.MethodGet, "agent/self", ""), &self))
@@ -132,10 +134,13 @@ func TestNomadClientWithoutServers(t *testing.T) {
 
 func TestNomadClientWhoseServerIsSilent(t *testing.T) {
 	t.Parallel()
-	server := testserver.Serve(t, testserver.Silent)
-	agent := testserver.StartNomad(t, testserver.NomadOptions{Client: true, HCL: fmt.Sprintf("client { servers = [%q] }", server)})
-	agent.Call(t, http.MethodGet, "agent/servers", "")
-	nomadAt(t, agent, "").briefly().comesTo(probes.Timeout, "no answer from its servers at "+server)
+	server := testserver.StartNomad(t, testserver.NomadOptions{Server: true})
+	rpc := fmt.Sprintf("127.0.0.1:%d", server.RPCPort)
+	client := nomadAt(t, testserver.StartNomad(t, testserver.NomadOptions{Client: true, HCL: fmt.Sprintf("client { servers = [%q] }", rpc)}), "")
+	client.eventuallyPasses()
+	testserver.Must(t, server.Cmd.Process.Signal(syscall.SIGSTOP))
+	client.limit = 2 * time.Second
+	client.comesTo(probes.Timeout, "no answer from its servers at "+rpc)
 }
 
 func TestNomadDialsTheAdvertisedAddress(t *testing.T) {
