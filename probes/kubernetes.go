@@ -200,8 +200,9 @@ func (p *kubernetesProbe) checkSelected(ctx context.Context, api *kubernetesAPI,
 }
 
 func (p *kubernetesProbe) judge(ctx context.Context, api *kubernetesAPI, object *kubernetesObject) error {
+	workIsDone := p.is("jobs") && object.conditions().isTrue("Complete")
 	switch {
-	case object.Metadata.DeletionTimestamp != "" && !(p.is("jobs") && object.conditions().isTrue("Complete")):
+	case object.Metadata.DeletionTimestamp != "" && !workIsDone:
 		return failf(NotReady, "it is being deleted")
 	case p.Exists:
 		return nil

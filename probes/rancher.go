@@ -63,7 +63,7 @@ func (p *rancherProbe) Check(c *setting.Check) {
 }
 
 func (p *rancherProbe) Describe() Description {
-	return Description{Target: p.URL.String() + "[" + secret.Printable(p.Cluster) + "]"}
+	return Description{Target: secret.Printable(p.Cluster) + " at " + p.URL.String()}
 }
 
 func (p *rancherProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
