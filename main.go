@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"io"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,6 +20,7 @@ var version string
 const lastWords = 500 * time.Millisecond
 
 func main() {
+	log.SetOutput(io.Discard) // net/http logs there what a malformed peer sent, unredacted
 	// Catching SIGPIPE keeps a closed log from ending the run. Ignoring it instead would be inherited by COMMAND.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
