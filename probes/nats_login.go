@@ -27,13 +27,12 @@ type natsLogin struct {
 }
 
 func (l *natsLogin) checkLogin(c *setting.Check, servers []secret.URL) {
-	if path := l.Creds.Text(); path != "" && !isInlinePEM(path) && !strings.Contains(path, "\n") && !strings.HasPrefix(path, "eyJ") {
-		l.Creds = secret.Value{File: setting.Resolve(c.Dir, path)}
+	l.Creds = textOrPath(c, l.Creds)
+	if text := l.Creds.Text(); text != "" && !isInlinePEM(text) {
+		c.Errorf("creds", "not the text of a credentials file, with a JWT and a seed; for a file, write {file: PATH}")
 	}
-	// Whatever could be a mistyped seed must not become a path, which messages show.
-	if path := l.NKey.Text(); strings.ContainsAny(path, "./\\") && !strings.Contains(path, "\n") {
-		l.NKey = secret.Value{File: setting.Resolve(c.Dir, path)}
-	} else if _, err := nkeys.ParseDecoratedUserNKey([]byte(path)); path != "" && err != nil {
+	l.NKey = textOrPath(c, l.NKey)
+	if _, err := nkeys.ParseDecoratedUserNKey([]byte(l.NKey.Text())); l.NKey.Text() != "" && err != nil {
 		c.Errorf("nkey", "not a user's seed, which starts with SU; for a file, write {file: PATH}")
 	}
 	if l.Password.IsSet() && l.User == "" && slices.ContainsFunc(servers, func(server secret.URL) bool { return server.Reveal().User == nil }) {
@@ -45,6 +44,16 @@ func (l *natsLogin) checkLogin(c *setting.Check, servers []secret.URL) {
 	if l.Creds.IsSet() && l.NKey.IsSet() {
 		c.Errorf("nkey", "give creds or nkey, not both")
 	}
+}
+
+// textOrPath takes a string for a path only if it cannot be a mistyped seed or JWT, since messages show paths.
+func textOrPath(c *setting.Check, value secret.Value) secret.Value {
+	const longestPath = 300
+	text := value.Text()
+	if !strings.ContainsAny(text, `./\`) || strings.Contains(text, "\n") || strings.Contains(text, "eyJ") || len(text) > longestPath {
+		return value
+	}
+	return secret.Value{File: setting.Resolve(c.Dir, text)}
 }
 
 // applyLogin puts the credentials in options, and reports whether there are any.
