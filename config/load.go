@@ -57,7 +57,11 @@ func Load(source Source) (*Config, error) {
 	l.readTargets()
 
 	l.document = source.Name
-	if len(l.config.Probes) == 0 && l.errorCount == 0 && source.Purpose != ForFallback {
+	switch {
+	case len(l.config.Probes) > 0 || l.errorCount > 0 || source.Purpose == ForFallback:
+	case source.Elsewhere && l.config.Fallback != nil:
+		l.warnf(l.at(root), "there are no probes, so only waitgate fallback can use this configuration")
+	default:
 		l.errorf(l.at(top.nodeAt("probes", root)), "there is nothing to wait for; list probes, or give a TARGET such as db:5432")
 	}
 	l.checkPlan(top, root)

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
+	"sync"
 )
 
 const (
@@ -35,6 +37,7 @@ func (c *watchedConn) Read(buffer []byte) (int, error) {
 			const enoughToRecognise = 64
 			c.greeted, p.greeting = true, bytes.Clone(buffer[:min(count, enoughToRecognise)])
 		}
+		p.peerLeft = p.peerLeft || errors.Is(err, io.EOF) || errors.Is(err, errReset)
 		if p.received += count; p.tooLong() {
 			count, err = 0, errors.New("reply too long")
 		}
@@ -58,3 +61,31 @@ func (c *watchedConn) Close() error {
 }
 
 func (p *progress) tooLong() bool { return p.received > maxReply+framingAllowance }
+
+// askFirst holds reads back until something has been written. net/http would
+// otherwise drop the reply of a server that sends it without waiting for the request.
+type askFirst struct {
+	net.Conn
+	asked   chan struct{}
+	release func()
+}
+
+func newAskFirst(conn net.Conn) net.Conn {
+	asked := make(chan struct{})
+	return askFirst{Conn: conn, asked: asked, release: sync.OnceFunc(func() { close(asked) })}
+}
+
+func (c askFirst) Read(buffer []byte) (int, error) {
+	<-c.asked
+	return c.Conn.Read(buffer)
+}
+
+func (c askFirst) Write(data []byte) (int, error) {
+	defer c.release()
+	return c.Conn.Write(data)
+}
+
+func (c askFirst) Close() error {
+	defer c.release()
+	return c.Conn.Close()
+}

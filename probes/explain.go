@@ -24,6 +24,7 @@ type progress struct {
 	greeting []byte
 	// received counts the bytes of the current reply.
 	received int
+	peerLeft bool
 
 	certificateAsked, certificateSent bool
 }
@@ -63,11 +64,11 @@ func (e *Env) explain(err error) *Failure {
 	if failure := tlsFailure(err, sofar); failure != nil {
 		return failure
 	}
-	if isHangUp(err) && len(sofar.greeting) == 0 {
+	if (isHangUp(err) || sofar.peerLeft) && len(sofar.greeting) == 0 {
 		return failf(Closed, "%s hung up without an answer", peer).
 			withHint("a proxy may be accepting for a service that is not up yet, or the port wants TLS or another protocol")
 	}
-	if isHangUp(err) {
+	if isHangUp(err) || isLostHTTPConnection(err) {
 		return failf(Closed, "%s hung up in the middle of the exchange", peer)
 	}
 	if isTLSRecord(sofar.greeting) && sofar.greeting[0] == tlsAlertRecord {
@@ -97,6 +98,11 @@ func isHangUp(err error) bool {
 		errors.Is(err, errReset) || errors.Is(err, errBrokenPipe)
 }
 
+// isLostHTTPConnection knows the errors in which net/http keeps the cause to itself.
+func isLostHTTPConnection(err error) bool {
+	return strings.Contains(err.Error(), "http2: client conn") || strings.Contains(err.Error(), "server closed idle connection")
+}
+
 const tlsAlertRecord, tlsHandshakeRecord = 0x15, 0x16
 
 func isTLSRecord(start []byte) bool {
@@ -105,7 +111,6 @@ func isTLSRecord(start []byte) bool {
 
 // tlsFailure returns nil if err is not about TLS.
 func tlsFailure(err error, sofar progress) *Failure {
-	const needsCertificate = "the server wants a client certificate; set tls.cert and tls.key (--cert, --key)"
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return failf(TLS, "TLS: the server's certificate is signed by an unknown authority").
 			withHint("set tls.ca (--cacert) to the CA that signed it")
@@ -123,20 +128,17 @@ func tlsFailure(err error, sofar progress) *Failure {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return failf(TLS, "TLS: %s answered without TLS", ownText(sofar.address)).withHint("check the port, or use the plain form of the scheme")
 	}
-	if sofar.certificateAsked && !sofar.certificateSent && isHangUp(err) {
-		return failf(TLS, "TLS: the server asked for a client certificate, then hung up").withHint(needsCertificate)
-	}
 	// Alerts have no exported type, and not every library wraps its errors.
 	text := err.Error()
-	if _, alert, ok := strings.Cut(text, "remote error: tls: "); ok {
-		failure := failf(TLS, "TLS: the server refused the connection: %s", alert)
-		if sofar.certificateSent {
-			return failure.withHint("check that the client certificate is current, and signed by a CA that the server trusts")
-		}
-		if sofar.certificateAsked {
-			return failure.withHint(needsCertificate)
-		}
-		return failure
+	_, alert, isAlert := strings.Cut(text, "remote error: tls: ")
+	// Whether the alert or the hang-up arrives first is chance, so where both mean the same they read the same.
+	switch {
+	case sofar.certificateAsked && !sofar.certificateSent && (isAlert || isHangUp(err) || isLostHTTPConnection(err)):
+		return failf(TLS, "TLS: the server wants a client certificate").withHint("set tls.cert and tls.key (--cert, --key)")
+	case sofar.certificateSent && (isAlert || isLostHTTPConnection(err)):
+		return failf(TLS, "TLS: the server refused the client certificate").withHint("check that it is current, and signed by a CA that the server trusts")
+	case isAlert:
+		return failf(TLS, "TLS: the server refused the connection: %s", alert)
 	}
 	for _, prefix := range []string{"x509: ", "tls: "} {
 		if _, cause, ok := strings.Cut(text, prefix); ok {

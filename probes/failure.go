@@ -93,6 +93,12 @@ func (f *Failure) note(format string, args ...any) *Failure {
 	return f
 }
 
+// because sets the reason, once a server's answer has been recognised.
+func (f *Failure) because(reason Reason) *Failure {
+	f.Reason = reason
+	return f
+}
+
 // free marks a failure that no other process noticed, such as a missing local file.
 func (f *Failure) free() *Failure {
 	f.Free = true

@@ -145,17 +145,12 @@ func (c readToTheEnd) Write(data []byte) (int, error) {
 func (p *grpcProbe) connectionFailure(env *Env, failure *Failure) *Failure {
 	const typeAt, settingsFrame = 3, 4
 	sofar, said := env.sofar(), failure.message.render(env.means.Secrets)
-	brokeAtOnce := strings.Contains(said, "http2: client conn ")
 	plain := p.TLS == nil && !p.Proxy.IsSet() && !isTLSRecord(sofar.greeting)
 	switch {
-	case sofar.certificateAsked && !sofar.certificateSent && (brokeAtOnce || failure.Reason == TLS && strings.Contains(said, "TLS: the server ")):
-		return failf(TLS, "TLS: the server wants a client certificate").withHint("set tls.cert and tls.key (--cert, --key)")
-	case sofar.certificateSent && (brokeAtOnce || strings.Contains(said, "TLS: the server refused")):
-		return failf(TLS, "TLS: the server refused the client certificate").withHint("check that it is current, and signed by a CA that the server trusts")
 	case plain && len(sofar.greeting) > typeAt && sofar.greeting[typeAt] != settingsFrame, strings.Contains(said, "no application protocol"):
 		return failf(Protocol, "%s does not speak HTTP/2", ownText(sofar.address)).
 			withHint("check that the port is the gRPC one, and that any proxy before it passes HTTP/2 on")
-	case brokeAtOnce, plain && len(sofar.greeting) == 0 && failure.Reason == Protocol:
+	case plain && len(sofar.greeting) == 0 && failure.Reason == Protocol:
 		return env.explain(errReset)
 	}
 	return failure

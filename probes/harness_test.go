@@ -147,6 +147,21 @@ func (s subject) fails(reason probes.Reason, texts ...string) *probes.Failure {
 	return failure
 }
 
+// comesTo waits for a real server to get to the state in which the probe fails with text.
+func (s subject) comesTo(reason probes.Reason, text string, more ...string) {
+	s.t.Helper()
+	last := ""
+	testserver.Eventually(s.t, s.target+" says "+text, func() bool {
+		_, failure := s.attempt()
+		if failure != nil && failure.Message != last {
+			last = failure.Message
+			s.t.Log(last)
+		}
+		return failure != nil && failure.Reason == reason && strings.Contains(failure.Message, text)
+	})
+	s.fails(reason, more...)
+}
+
 // isRefused checks that the target does not load, which is exit 2, and that the error has each of the texts.
 func (s subject) isRefused(texts ...string) {
 	s.t.Helper()

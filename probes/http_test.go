@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -270,4 +271,16 @@ func TestHTTPProxy(t *testing.T) {
 	probe(t, target, "http://api.test/down", login).fails(probes.Status, "***", "through the proxy "+proxy, "NO_PROXY")
 	probe(t, target, "https://api.test", proxy).fails(probes.Auth, "the proxy would not connect: 407")
 	probe(t, target, "http://api.test", testserver.FreeAddress(t)).fails(probes.Refused, "through the proxy")
+}
+
+// This is how a shell loop round nc answers.
+func TestHTTPServerThatAnswersBeforeItIsAsked(t *testing.T) {
+	t.Parallel()
+	address := testserver.Serve(t, func(conn net.Conn) {
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+		testserver.Silent(conn)
+	})
+	for range 200 {
+		probe(t, "http://%s", address).passes()
+	}
 }

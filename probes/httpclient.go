@@ -69,7 +69,11 @@ func (e *Env) httpClient(settings httpSettings) (*httpClient, error) {
 		if settings.Socket != "" {
 			network, address = "unix", settings.Socket
 		}
-		return e.dial(ctx, network, address)
+		conn, err := e.dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return newAskFirst(conn), nil
 	}
 	client.transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
 		if response.StatusCode != http.StatusOK {

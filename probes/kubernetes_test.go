@@ -2,7 +2,6 @@ package probes_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"waitgate/internal/testserver"
@@ -25,21 +24,6 @@ type kubeCluster struct {
 // probe is a probe with these settings that logs in as the admin.
 func (c kubeCluster) probe(format string, args ...any) subject {
 	return probe(c.t, "{kubernetes: {%s}}", fmt.Sprintf(format, args...)).with("KUBECONFIG=" + c.Kubeconfig)
-}
-
-// comesTo waits for a real server to get to the state in which the probe fails with text.
-func (s subject) comesTo(reason probes.Reason, text string, more ...string) {
-	s.t.Helper()
-	last := ""
-	testserver.Eventually(s.t, s.target+" says "+text, func() bool {
-		_, failure := s.attempt()
-		if failure != nil && failure.Message != last {
-			last = failure.Message
-			s.t.Log(last)
-		}
-		return failure != nil && failure.Reason == reason && strings.Contains(failure.Message, text)
-	})
-	s.fails(reason, more...)
 }
 
 func TestKubernetes(t *testing.T) {

@@ -36,12 +36,6 @@ func (e *Env) dialServer(ctx context.Context, socket, address string, settings *
 	return e.dial(ctx, "tcp", address)
 }
 
-// because sets the reason, once a server's answer has been recognised.
-func (f *Failure) because(reason Reason) *Failure {
-	f.Reason = reason
-	return f
-}
-
 // isHostAndPort checks an address that was put together from variables, and is about to be printed.
 func isHostAndPort(address string) bool {
 	parsed, err := secret.ParseURL(address)

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -98,5 +99,18 @@ func TestProxyVariables(t *testing.T) {
 	cmd.Env = append(cmd.Env, "HTTP_PROXY=http://me:hunter2-hunter2@"+proxy)
 	if log := binary.Start(t, cmd).Expect(1, "502 no route", "through the proxy "+proxy); strings.Contains(log, "aHVudGVy") {
 		t.Error("the proxy's password shows")
+	}
+}
+
+// net/http logs the bytes that follow a whole reply, as they are.
+func TestLibrariesPrintNothing(t *testing.T) {
+	t.Parallel()
+	address := testserver.Serve(t, func(conn net.Conn) {
+		_, _ = io.WriteString(conn, "HTTP/1.1 503 No\r\nContent-Length: 0\r\n\r\nhunter2")
+		testserver.Silent(conn)
+	})
+	log := binary.Run(t, []string{"-q", "-t", "1", "--backoff-max", "5ms", "http://app:hunter2@" + address}, 1, "503")
+	if strings.Count(log, "\n") != 1 {
+		t.Error("there is more than the last line")
 	}
 }

@@ -15,6 +15,9 @@ func Plan(cfg *config.Config) string {
 	if cfg.Timeout > 0 {
 		lines[0] = fmt.Sprintf("Waits up to %s, in this order:", cfg.Timeout)
 	}
+	if len(cfg.Probes) == 0 {
+		return secret.Printable("Waits for nothing; waitgate fallback writes "+cfg.Fallback.Path) + ".\n"
+	}
 	for i, entry := range cfg.Probes {
 		lines = appendEntry(lines, fmt.Sprintf("%3d. ", i+1), entry)
 	}

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os/exec"
 	"strconv"
@@ -75,14 +74,6 @@ func startEtcd(t testing.TB) (url string) {
 	return url
 }
 
-// startBare keeps this machine's variables, such as a proxy's or a real cluster's, from the program.
-func startBare(t testing.TB, program string, args ...string) *Process {
-	t.Helper()
-	cmd := exec.Command(program, args...)
-	cmd.Env = []string{"CHECKPOINT_DISABLE=1"}
-	return Start(t, cmd)
-}
-
 // Call makes a request as the admin, until it succeeds, and returns the body. A PATCH is a merge patch.
 func (k *Kubernetes) Call(t testing.TB, method, path, body string) []byte {
 	t.Helper()
@@ -93,30 +84,6 @@ func (k *Kubernetes) Call(t testing.TB, method, path, body string) []byte {
 	return k.callUntilAccepted(t, k.client, method, "https://"+k.Address+path, header, body)
 }
 
-// callUntilAccepted repeats a request to the process until it gets a 2xx.
-func (p *Process) callUntilAccepted(t testing.TB, client *http.Client, method, url string, header http.Header, body string) (reply []byte) {
-	t.Helper()
-	accepted := false
-	defer func() {
-		if !accepted {
-			t.Logf("the last reply was: %s", reply)
-		}
-	}()
-	p.Await(t, "it accepts "+method+" "+url, func() bool {
-		request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-		Must(t, err)
-		request.Header = header
-		response, err := client.Do(request)
-		if err != nil {
-			return false
-		}
-		defer response.Body.Close()
-		reply, err = io.ReadAll(response.Body)
-		accepted = err == nil && response.StatusCode/100 == 2
-		return accepted
-	})
-	return reply
-}
 
 // Kubectl runs kubectl as the admin, with input on its standard input, and returns what it printed.
 func (k *Kubernetes) Kubectl(t testing.TB, input string, args ...string) (string, error) {

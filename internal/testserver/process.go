@@ -3,9 +3,12 @@
 package testserver
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -72,4 +75,37 @@ func (p *Process) Await(t testing.TB, what string, ready func() bool) {
 		}
 		return ready()
 	})
+}
+
+// startBare keeps this machine's variables, such as a proxy's or a real cluster's, from the program.
+func startBare(t testing.TB, program string, args ...string) *Process {
+	t.Helper()
+	cmd := exec.Command(program, args...)
+	cmd.Env = []string{"CHECKPOINT_DISABLE=1"}
+	return Start(t, cmd)
+}
+
+// callUntilAccepted repeats a request to the process until it gets a 2xx.
+func (p *Process) callUntilAccepted(t testing.TB, client *http.Client, method, url string, header http.Header, body string) (reply []byte) {
+	t.Helper()
+	accepted := false
+	defer func() {
+		if !accepted {
+			t.Logf("the last reply was: %s", reply)
+		}
+	}()
+	p.Await(t, "it accepts "+method+" "+url, func() bool {
+		request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+		Must(t, err)
+		request.Header = header
+		response, err := client.Do(request)
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		reply, err = io.ReadAll(response.Body)
+		accepted = err == nil && response.StatusCode/100 == 2
+		return accepted
+	})
+	return reply
 }
