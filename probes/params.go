@@ -99,6 +99,13 @@ func (u *urlParameters) finish() {
 	}
 }
 
+// checkDatabaseName refuses a connection string where a name belongs, since names are printed.
+func checkDatabaseName(c *setting.Check, name string) {
+	if lower := strings.ToLower(name); strings.Contains(lower, "://") || strings.Contains(lower, "password=") || strings.Contains(lower, "pwd=") {
+		c.Errorf("url", "the database's name holds a URL or a password; give only the name there, and start a URL's parameters with ?")
+	}
+}
+
 // mergeTLS returns the given settings, which may be nil, with their gaps filled from those that a URL or variables name.
 func mergeTLS(c *setting.Check, given *tlsSettings, named tlsSettings) *tlsSettings {
 	settings := *cmp.Or(given, &tlsSettings{})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -145,6 +146,9 @@ func postgresFailure(err error) error {
 		return err
 	}
 	failure := failf(Failed, "%s %s", report.Code, report.Message)
+	poolerSays := func(texts ...string) bool { // PgBouncer has one code for everything
+		return report.Code == "08P01" && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(report.Message), text) })
+	}
 	switch code, class := report.Code, report.Code[:min(2, len(report.Code))]; {
 	case code == "28P01":
 		return failure.because(Auth).withHint("check the user and the password; a role that does not exist yet gets this answer too")
@@ -154,9 +158,9 @@ func postgresFailure(err error) error {
 		return failure.because(Auth).withHint("check the role, and that pg_hba.conf admits it from this address, with this sslmode")
 	case code == "42501":
 		return failure.because(Auth).withHint("the role needs a GRANT")
-	case code == "08P01" && strings.Contains(report.Message, "authentication failed"): // PgBouncer has one code for everything
-		return failure.because(Auth).withHint("check the user and the password")
-	case code == "3D000":
+	case poolerSays("authentication failed", "no such user", "no authentication method", "login rejected"):
+		return failure.because(Auth).withHint("check the user and the password, and that the pooler admits them")
+	case code == "3D000" || poolerSays("no such database"):
 		return failure.because(Missing).withHint("the URL's path is the database; with none, it is named like the role")
 	case code == "42P01" || code == "42703" || code == "42883" || code == "42704" || code == "3F000":
 		return failure.because(Missing).withHint("the migration that makes it may not have run yet")

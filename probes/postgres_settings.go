@@ -73,6 +73,7 @@ func (p *postgresProbe) Check(c *setting.Check) {
 	if p.libpq.needsPasswordFile = p.libpq.passwordFile != ""; !p.libpq.needsPasswordFile && c.Getenv("HOME") != "" {
 		p.libpq.passwordFile = filepath.Join(c.Getenv("HOME"), ".pgpass")
 	}
+	checkDatabaseName(c, p.libpq.database)
 	p.libpq.settleTLS(c, parameters, p.TLS)
 	parameters.finish()
 	if _, err := p.libpq.driverConfig(); err != nil {

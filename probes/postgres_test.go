@@ -164,6 +164,20 @@ func TestPostgresDriverIgnoresItsVariables(t *testing.T) {
 	probe(t, "postgres://%s?sslmode=disable", testserver.Serve(t, testserver.HangUp)).fails(probes.Closed)
 }
 
+func TestPostgresBehindPgBouncer(t *testing.T) {
+	t.Parallel()
+	for message, reason := range map[string]probes.Reason{
+		"SASL authentication failed": probes.Auth, "No such user: app": probes.Auth, "no authentication method is found": probes.Auth,
+		"no such database: shop": probes.Missing, "client connections exceeded (max_db_client_connections)": probes.NotReady,
+	} {
+		fields := "SFATAL\x00C08P01\x00M" + message + "\x00\x00"
+		probe(t, "postgres://%s?sslmode=disable", testserver.Serve(t, func(conn net.Conn) {
+			_, _ = conn.Write(append([]byte{'E', 0, 0, 0, byte(4 + len(fields))}, fields...))
+			testserver.Silent(conn)
+		})).fails(reason, message)
+	}
+}
+
 func TestPostgresSettings(t *testing.T) {
 	t.Parallel()
 	checkPrintedTargets(t, map[string]string{
@@ -179,6 +193,8 @@ func TestPostgresSettings(t *testing.T) {
 		probe(t, "postgres://db?%s", parameters).isRefused(want)
 	}
 	probe(t, "postgres://db").with("PGPORT=tcp://10.0.0.1:5432").isRefused("PGPORT")
+	probe(t, "postgres://db").with("PGDATABASE=postgres://u:" + canary + "@db/shop").isRefused("only the name")
+	probe(t, "postgres://db/shop&password=%s", canary).isRefused("parameters with ?")
 	probe(t, "jdbc:postgresql://db/shop?password=%s", canary).isRefused("drop jdbc:")
 	probe(t, `{postgres: "host=db user=app password=%s"}`, canary).isRefused("postgres://USER:PASSWORD@HOST")
 	probe(t, "host=db password=%s@x dbname=shop", canary).isRefused("postgres://USER:PASSWORD@HOST")
