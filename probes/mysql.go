@@ -1,7 +1,6 @@
 package probes
 
 import (
-	"bytes"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -95,27 +94,9 @@ func (p *mysqlProbe) logIn(ctx context.Context, env *Env, log *mysqlLog) (mysqlS
 	if err != nil {
 		return nil, err
 	}
+	limitMySQLColumns(conn)
 	return conn.(mysqlSession), nil
 }
-
-// checkMySQLGreeting looks at the first header, where the driver would take another protocol's text for a length, and wait.
-func checkMySQLGreeting(conn net.Conn) (net.Conn, error) {
-	header := make([]byte, 4) // three bytes of length, lowest first, and a count that starts at 0
-	if _, err := io.ReadFull(conn, header); err != nil {
-		return nil, err
-	}
-	if header[2] != 0 || header[3] > 1 {
-		return nil, errors.New("it is not MySQL's protocol")
-	}
-	return replayingConn{conn, io.MultiReader(bytes.NewReader(header), conn)}, nil
-}
-
-type replayingConn struct {
-	net.Conn
-	reader io.Reader
-}
-
-func (c replayingConn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
 
 // mysqlLog keeps the driver quiet, and catches the first error, for which it returns only "invalid connection".
 type mysqlLog struct {
@@ -208,6 +189,8 @@ func mysqlFailure(err error) error {
 		return failure.because(Missing).withHint("the migration that makes it may not have run yet")
 	case 1040, 1047, 1053, 1135, 1203, 1226, 1927, 3032, 9001, 9002: // full, not synced, shutting down, offline, or a proxy with no server
 		return failure.because(NotReady)
+	case 1184: // its text has the connection's number, which would make each attempt a new cause
+		return failf(Failed, "1184 the server aborted the connection").withHint("its init_connect statement may fail for this user; see its log")
 	case 1205, 1969, 3024: // the limits that ask sets
 		return queryTimedOut()
 	case 1064, 1792: // syntax, or a write

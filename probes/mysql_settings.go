@@ -24,6 +24,7 @@ func (p *mysqlProbe) Check(c *setting.Check) {
 	if strings.ContainsRune(p.User+p.database, 0) {
 		c.Errorf("url", "a name cannot hold a NUL character")
 	}
+	checkDatabaseName(c, p.database)
 	p.settleAddress(c, parameters)
 
 	named := tlsSettings{CA: parameters.take("ssl-ca", "ssl-capath", "sslrootcert"), Cert: parameters.take("ssl-cert"), Key: parameters.take("ssl-key")}

@@ -3,8 +3,10 @@
 package probes_test
 
 import (
+	"crypto/tls"
 	"io"
 	"net"
+	"strings"
 	"testing"
 
 	"waitgate/internal/testserver"
@@ -46,6 +48,7 @@ func TestMySQL(t *testing.T) {
 	checkQueries(t, query)
 	query("SHOW TABLES LIKE 'versions'").passes()
 	query("SELECT 1 FROM mysql.user").fails(probes.Auth, "1142", "GRANT")
+	query("SELECT 1" + strings.Repeat(", 0", 300)).passes()
 	query("SELECT 1 INTO @x").fails(probes.Mismatch, "no rows")
 	probe(t, `{mysql: {url: "%s", tls: {ca: %s/late}}}`, server.Address(), t.TempDir()).fails(probes.Missing, "late does not exist")
 	checkNothingWasAborted(t, server)
@@ -64,6 +67,12 @@ func TestMySQL(t *testing.T) {
 
 	survivesFaults(t, server.Address(), "mysql://app:CANARY@ADDRESS", 0)
 	survivesFaults(t, server.Address(), `{mysql: {url: "mysql://app:CANARY@ADDRESS", query: SELECT 1}}`, 0)
+
+	server.SQL(t, "SET GLOBAL init_connect = 'SELECT * FROM shop.later'")
+	if first, second := at(app, "").fails(probes.Failed, "1184"), at(app, "").fails(probes.Failed, "init_connect"); first.Message != second.Message {
+		t.Errorf("the cause changes: %s, then %s", first.Message, second.Message)
+	}
+	server.SQL(t, "SET GLOBAL init_connect = ''")
 
 	testserver.Start(t, server.Client(t, "LOCK TABLE shop.versions WRITE", "SELECT sleep(1000)"))
 	sessions := func(state string) string {
@@ -110,11 +119,54 @@ func TestMySQLThatRefusesBeforeItGreets(t *testing.T) {
 	})).fails(probes.NotReady, "1040 Too many connections")
 }
 
+// serveMySQL admits anyone, with or without TLS, and answers a SELECT with the packets.
+func serveMySQL(t *testing.T, config *tls.Config, packets ...string) string {
+	const ok, tlsRequestSize = "\x00\x00\x00\x02\x00\x00\x00", 32
+	return testserver.Serve(t, func(conn net.Conn) {
+		var count byte
+		send := func(packets ...string) {
+			var data []byte
+			for _, packet := range packets {
+				data, count = append(append(data, byte(len(packet)), 0, 0, count), packet...), count+1
+			}
+			_, _ = conn.Write(data)
+		}
+		send("\x0a8\x00" + "id.." + "seedseed\x00" + "\x01\x8a") // protocol 4.1, and TLS on offer
+		for header := make([]byte, 4); ; {
+			if _, err := io.ReadFull(conn, header); err != nil {
+				return
+			}
+			request := make([]byte, int(header[0])+int(header[1])<<8)
+			_, _ = io.ReadFull(conn, request)
+			switch count = header[3] + 1; {
+			case header[3] == 1 && len(request) == tlsRequestSize:
+				conn = tls.Server(conn, config)
+			case string(request) == "\x03SELECT 1":
+				send(packets...)
+			default:
+				send(ok)
+			}
+		}
+	})
+}
+
+func TestMySQLDoesNotBelieveTheColumnCount(t *testing.T) {
+	t.Parallel()
+	const billions, millions, moreFollows = "\xfe\x00\x00\x00\x00\x10\x00\x00\x00", "\xfd\xff\xff\xff", "\x00\x00\x00\x08\x00\x00\x00"
+	config := testserver.NewCA(t).ServerTLS(false)
+	for _, packets := range [][]string{{billions}, {millions}, {moreFollows, moreFollows, billions}, {moreFollows, "\xfc\x00\x00", billions}} {
+		for _, mode := range []string{"disabled", "required"} {
+			probe(t, `{mysql: {url: "%s?ssl-mode=%s", query: SELECT 1}}`, serveMySQL(t, config, packets...), mode).fails(probes.Protocol, "65535 columns")
+		}
+	}
+}
+
 func TestMySQLSettings(t *testing.T) {
 	t.Parallel()
 	if got := probe(t, "{mysql: {}}").describe().Target; got != "mysql://localhost:3306" {
 		t.Errorf("the default is %s", got)
 	}
+	probe(t, "mysql://db/shop;Pwd=%s", canary).isRefused("parameters with ?")
 	probe(t, "mysql://db?tls=custom").isRefused("tls must be one of")
 	probe(t, "mysql://db?ssl-crl=x").isRefused("ssl-crl is not supported")
 	probe(t, "mysql://").with("MYSQL_HOST=u:" + canary + "@db").isRefused("MYSQL_HOST")
