@@ -3,7 +3,6 @@ package probes
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"net"
 	"net/http"
@@ -117,11 +116,13 @@ func (p *grpcProbe) call(ctx context.Context, env *Env) (*reply, error) {
 	if err != nil {
 		return nil, p.connectionFailure(env, env.explain(err))
 	}
-	if !strings.HasPrefix(reply.Header.Get("Content-Type"), "application/grpc") && reply.Header.Get("Grpc-Status") == "" {
+	// A proxy may put a gRPC error on any HTTP status, and gRPC's content type on a plain HTTP error.
+	switch status := reply.Header.Get("Grpc-Status"); {
+	case reply.StatusCode != http.StatusOK && (status == "" || status == "0"):
 		reply.readStart()
-		if reply.StatusCode != http.StatusOK {
-			return nil, reply.failure().note("an HTTP status, not a gRPC one")
-		}
+		return nil, reply.failure().note("an HTTP status, not a gRPC one")
+	case status == "" && !strings.HasPrefix(reply.Header.Get("Content-Type"), "application/grpc"):
+		reply.readStart()
 		return nil, failf(Protocol, "status 200, but not gRPC: %s", reply.excerpt()).withHint("check that the port is the gRPC one")
 	}
 	return reply, reply.read()
@@ -173,7 +174,7 @@ func (p *grpcProbe) checkCall(reply *reply) error {
 	failure := failf(Status, "%s", ownText(strings.Fields(codeNames)[code]))
 	if text := field("Grpc-Message"); text != "" {
 		decoded, _ := url.PathUnescape(text)
-		failure = failf(Status, "%s: %s", failure, cmp.Or(decoded, text))
+		failure = failf(Status, "%s: %s", failure, steady([]byte(cmp.Or(decoded, text))))
 	}
 	switch code {
 	case ok:
@@ -194,49 +195,4 @@ func (p *grpcProbe) checkCall(reply *reply) error {
 func (p *grpcProbe) unknownService() *Failure {
 	return failf(Missing, `the health service does not know the service "%s"`, p.Service).
 		withHint("set service to a name that the server reports on, usually PACKAGE.SERVICE")
-}
-
-// A message is a byte that says whether it is compressed, four of length, and then protobuf.
-const grpcPrefixSize = 5
-
-func grpcHealthRequest(service string) string {
-	const serviceField = 1<<3 | 2
-	message := append(binary.AppendUvarint([]byte{serviceField}, uint64(len(service))), service...)
-	return string(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message)))) + string(message)
-}
-
-// grpcHealthStatus reads field 1 of the one message in body, and skips any field that a later version may add.
-func grpcHealthStatus(body []byte) (status uint64, ok bool) {
-	const varint, fixed64, delimited, fixed32, statusField = 0, 1, 2, 5, 1 << 3
-	if len(body) < grpcPrefixSize || body[0] != 0 || int(binary.BigEndian.Uint32(body[1:])) != len(body)-grpcPrefixSize {
-		return 0, false
-	}
-	message, ok := body[grpcPrefixSize:], true
-	number := func() uint64 {
-		value, size := binary.Uvarint(message)
-		message, ok = message[max(size, 0):], ok && size > 0
-		return value
-	}
-	skip := func(size uint64) {
-		if ok = ok && size <= uint64(len(message)); ok {
-			message = message[size:]
-		}
-	}
-	for ok && len(message) > 0 {
-		switch tag := number(); {
-		case tag == statusField:
-			status = number()
-		case tag&7 == varint:
-			number()
-		case tag&7 == fixed64:
-			skip(8)
-		case tag&7 == delimited:
-			skip(number())
-		case tag&7 == fixed32:
-			skip(4)
-		default:
-			ok = false
-		}
-	}
-	return status, ok
 }

@@ -152,6 +152,8 @@ func TestGRPCPassesOnlyOnAWholeAnswer(t *testing.T) {
 	}
 	answer(200, "text/html", "<html>log in</html>", "0").fails(probes.Protocol, "not gRPC")
 	answer(503, "text/plain", "no healthy upstream", "").fails(probes.Status, "503")
+	answer(503, asGRPC, serving, "0").fails(probes.Status, "503")
+	answer(403, asGRPC, "", "").fails(probes.Auth, "403")
 
 	older := httptest.NewServer(http.NotFoundHandler())
 	defer older.Close()
@@ -159,6 +161,14 @@ func TestGRPCPassesOnlyOnAWholeAnswer(t *testing.T) {
 	olderTLS := httptest.NewTLSServer(http.NotFoundHandler())
 	defer olderTLS.Close()
 	probe(t, "{grpc: {url: '%s', tls: {insecure: true}}}", olderTLS.Listener.Addr()).fails(probes.Protocol, "HTTP/2")
+}
+
+func TestGRPCRelayedErrorStaysTheSame(t *testing.T) {
+	t.Parallel()
+	address := serveGRPC(t, "tcp", "127.0.0.1:0", health.NewServer(), grpc.UnaryInterceptor(func(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
+		return nil, status.Error(codes.Unavailable, "read tcp 10.0.0.1:40312->10.0.0.2:5432: reset")
+	}))
+	probe(t, "grpc://%s", address).fails(probes.NotReady, "UNAVAILABLE: read tcp 10.0.0.2:5432: reset")
 }
 
 func TestGRPCSettings(t *testing.T) {
