@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strings"
 
 	"waitgate/internal/secret"
@@ -107,7 +108,7 @@ func (p *kubernetesProbe) checkQuestion(c *setting.Check) {
 	switch {
 	case p.Condition != "" && p.Exists:
 		c.Errorf("exists", "an object with a condition exists; remove one of the two")
-	case hasStatus && (name == "" || !strings.Contains(" true false unknown ", " "+strings.ToLower(status)+" ")):
+	case hasStatus && (name == "" || !slices.Contains([]string{"true", "false", "unknown"}, strings.ToLower(status))):
 		c.Errorf("condition", "a condition is NAME, or NAME=True, NAME=False or NAME=Unknown")
 	case p.builtIn == nil && p.usesOwnRule():
 		c.Errorf("object", "only a deployment, statefulset, daemonset, job, pod, service or crd has a rule of its own; for %s, set condition (like Ready) or exists: true", p.kind)
@@ -159,15 +160,16 @@ func (p *kubernetesProbe) Attempt(ctx context.Context, env *Env) (Result, error)
 }
 
 func (p *kubernetesProbe) checkNamed(ctx context.Context, api *kubernetesAPI, resource kubernetesResource) error {
-	object, err := api.object(ctx, resource, p.name)
-	if err == nil {
+	switch object, err := api.object(ctx, resource, p.name); {
+	case err != nil:
+		return err
+	case object != nil:
 		return p.judge(ctx, api, object)
-	}
-	if p.IfMissing == "pass" && api.client.env.explain(err).Reason == Missing {
+	case p.IfMissing == "pass":
 		api.client.env.warnf("there is no Job %s in namespace %s, so it is taken as finished", ownText(p.name), ownText(api.namespace))
 		return nil
 	}
-	return err
+	return failf(Missing, "%s %q not found%s", ownText(resource.plural), ownText(p.name), api.where(resource))
 }
 
 func (p *kubernetesProbe) checkSelected(ctx context.Context, api *kubernetesAPI, resource kubernetesResource) error {

@@ -54,6 +54,7 @@ func (a *kubernetesAPI) get(ctx context.Context, path string, query url.Values) 
 	return reply, err
 }
 
+// object returns nil, and no error, if the API says that there is none of that name.
 func (a *kubernetesAPI) object(ctx context.Context, resource kubernetesResource, name string) (*kubernetesObject, error) {
 	reply, err := a.get(ctx, a.path(resource)+"/"+name, nil)
 	if err != nil {
@@ -61,7 +62,7 @@ func (a *kubernetesAPI) object(ctx context.Context, resource kubernetesResource,
 	}
 	// Only the API's own word on this very name counts: a proxy's 404 must not pass for a finished Job.
 	if status := kubernetesStatusOf(reply); reply.StatusCode == http.StatusNotFound && status.Details.Name == name {
-		return nil, failf(Missing, "%s %q not found%s", ownText(resource.plural), ownText(name), a.where(resource))
+		return nil, nil
 	}
 	if reply.StatusCode != http.StatusOK {
 		return nil, a.refusal(reply, resource, "get")
@@ -103,8 +104,15 @@ func (a *kubernetesAPI) list(ctx context.Context, resource kubernetesResource, s
 		if page.Metadata.Continue == "" {
 			return nil
 		}
+		if page.Metadata.Continue == query.Get("continue") {
+			return samePageAgain()
+		}
 		query.Set("continue", page.Metadata.Continue)
 	}
+}
+
+func samePageAgain() *Failure {
+	return failf(Protocol, "the list gives the same page again").withHint("a proxy on the way may drop the query, or cache the reply")
 }
 
 // discover finds NAME or NAME.GROUP, by any of its names, in the first version that serves it. This needs no role.
@@ -191,9 +199,10 @@ func kubernetesStatusOf(reply *reply) (status kubernetesStatus) {
 }
 
 func kubernetesFailure(reply *reply) *Failure {
+	reply.body = steady(reply.body)
 	failure := reply.failure()
 	if status := kubernetesStatusOf(reply); status.Message != "" {
-		failure = reply.failureSaying("%s", status.Message)
+		failure = reply.failureSaying("%s", steady([]byte(status.Message)))
 	}
 	switch {
 	case reply.StatusCode == http.StatusUnauthorized:

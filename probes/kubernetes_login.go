@@ -93,6 +93,9 @@ func (l *kubernetesLogin) connect(env *Env) (*kubernetesAPI, error) {
 			ServerName: cmp.Or(own.ServerName, access.tls.ServerName), Insecure: own.Insecure || (access.tls.Insecure && own.CA == ""),
 		}
 	}
+	if access.proxy.IsSet() {
+		env.means.Secrets.Add(access.proxy.Secrets()...)
+	}
 	token, err := env.secret(access.token)
 	if err != nil {
 		return nil, l.explainMissing(env, err)

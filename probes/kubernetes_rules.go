@@ -74,6 +74,8 @@ func (c podCounts) check() *Failure {
 		return failf(NotReady, "it wants no pods, so nothing runs").withHint("it is scaled to zero or, if it is a DaemonSet, no node suits it")
 	case c.updated < c.toUpdate:
 		return failf(NotReady, "%d of %d pods are up to date", c.updated, c.toUpdate).withHint(lookAtPods)
+	case c.updated > c.wanted && c.existing == c.updated:
+		return failf(NotReady, "it is scaling down from %d pods to %d", c.existing, c.wanted)
 	case c.existing > c.wanted:
 		return failf(NotReady, "the rollout is not over: %d of its %d pods are old ones", c.existing-c.wanted, c.existing).withHint(lookAtPods)
 	case c.available < c.wanted:
@@ -215,7 +217,7 @@ func (a *kubernetesAPI) checkEndpoints(ctx context.Context, service string, leas
 			byFamily[slice.AddressType] = map[string]bool{}
 		}
 		for _, endpoint := range slice.Endpoints {
-			if len(endpoint.Addresses) > 0 && !isOff(endpoint.Conditions.Ready) && !isOff(endpoint.Conditions.Serving) {
+			if len(byFamily[slice.AddressType]) < least && len(endpoint.Addresses) > 0 && !isOff(endpoint.Conditions.Ready) && !isOff(endpoint.Conditions.Serving) {
 				byFamily[slice.AddressType][endpoint.Addresses[0]] = true
 			}
 		}

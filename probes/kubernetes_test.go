@@ -2,6 +2,8 @@ package probes_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"waitgate/internal/testserver"
@@ -64,6 +66,51 @@ func TestKubernetesNeverPassesOnAnotherServersReply(t *testing.T) {
 	}
 }
 
+func TestKubernetesTakesOnlyTheAPIsWordThatAJobIsGone(t *testing.T) {
+	t.Parallel()
+	probe(t, `{kubernetes: {url: "http://localhost", socket: %s/late, object: job/migrate, if_missing: pass}}`, t.TempDir()).fails(probes.Missing, "late does not exist")
+}
+
+func TestKubernetesListThatNeverMovesOn(t *testing.T) {
+	t.Parallel()
+	server := serveDocuments(t, map[string]string{"/api/v1/namespaces/default/pods": `{"kind": "PodList", "metadata": {"continue": "2"}}`})
+	probe(t, `{kubernetes: {url: "%s", object: pods, selector: a=b}}`, server).fails(probes.Protocol, "the same page")
+}
+
+func TestKubernetesRelayedErrorStaysTheSame(t *testing.T) {
+	t.Parallel()
+	for _, body := range []string{`{"message": "read tcp 10.0.0.1:40312-\u003e10.0.0.2:443: reset"}`, "read tcp 10.0.0.1:40312->10.0.0.2:443: reset"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusServiceUnavailable) }))
+		defer server.Close()
+		probe(t, `{kubernetes: {url: "%s", resource: pods.metrics.k8s.io}}`, server.URL).fails(probes.Status, "503 read tcp 10.0.0.2:443: reset")
+	}
+}
+
+func TestKubernetesTellsScalingDownFromARollout(t *testing.T) {
+	t.Parallel()
+	server := serveDocuments(t, map[string]string{kubeApps + "/statefulsets/db": `{"metadata": {"name": "db", "generation": 2}, "spec": {"replicas": 1},
+		"status": {"observedGeneration": 2, "replicas": 3, "updatedReplicas": 3, "readyReplicas": 3}}`})
+	probe(t, `{kubernetes: {url: "%s", object: sts/db}}`, server).fails(probes.NotReady, "scaling down from 3 pods to 1")
+}
+
+func TestKubeconfigsProxyPasswordIsASecret(t *testing.T) {
+	t.Parallel()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "not "+canary, http.StatusProxyAuthRequired)
+	}))
+	defer proxy.Close()
+	path := testserver.WriteFile(t, t.TempDir(), "config", `{current-context: a, contexts: [{name: a, context: {cluster: a}}],
+		clusters: [{name: a, cluster: {server: "`+proxy.URL+`", proxy-url: "http://u:`+canary+"@"+proxy.Listener.Addr().String()+`"}}]}`)
+	probe(t, "{kubernetes: {kubeconfig: %s, object: pod/x}}", path).fails(probes.Auth, "407 not ***")
+}
+
+// serveDocuments answers each path with its JSON, whatever the query.
+func serveDocuments(t *testing.T, documents map[string]string) (url string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write([]byte(documents[r.URL.Path])) }))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
 func TestKubernetesSettings(t *testing.T) {
 	t.Parallel()
 	for target, want := range map[string]probes.Description{
@@ -89,6 +136,7 @@ func TestKubernetesSettings(t *testing.T) {
 		"object: 'k8s://pod/x?token=" + canary + "'":       "query takes",
 		"object: deploymnet/x":                             "set condition",
 		"object: pod/x, condition: Ready=maybe":            "NAME=False",
+		"object: pod/x, condition: A=true false":           "NAME=False",
 		"object: pod/x, condition: A, exists: true":        "remove one",
 		"object: pod/x, if_missing: pass":                  "only a Job",
 		"object: deploy/x, min: 2":                         "min counts",
