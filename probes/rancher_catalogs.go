@@ -46,7 +46,11 @@ func (s rancherServer) checkCatalogs(ctx context.Context, root string) error {
 			}
 			enabled++
 		}
-		query = page.next()
+		next := page.next()
+		if next != nil && next.Encode() == query.Encode() {
+			return samePageAgain().about("the repositories")
+		}
+		query = next
 	}
 	if enabled == 0 {
 		return failf(Missing, "the cluster has no enabled repository yet")

@@ -65,6 +65,8 @@ func TestRancherStates(t *testing.T) {
 		ready.fails(probes.NotReady, "second-page")
 		server.Answer(repos+"?continue=2", 200, `{"data": [`+disabled+`]}`)
 		ready.passes()
+		server.Answer(repos+"?continue=2", 200, `{`+link+`}`)
+		ready.fails(probes.Protocol, "the same page")
 	}
 }
 
