@@ -114,6 +114,9 @@ func (a *nomadAgent) ask(ctx context.Context, path string, query url.Values, rig
 	if reply.StatusCode != http.StatusOK {
 		return a.failure(reply, right)
 	}
+	if strings.HasSuffix(path, "/checks") && strings.TrimSpace(string(reply.body)) == "null" { // an allocation that has none
+		return nil
+	}
 	reply.private = true // an allocation has its job's variables in it
 	return reply.decode(into)
 }

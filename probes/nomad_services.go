@@ -61,6 +61,9 @@ func (a *nomadAgent) checkAllocation(ctx context.Context, id, service string) er
 	if err := a.ask(ctx, "client/allocation/"+id+"/checks", url.Values{"namespace": {a.Namespace}}, right, &checks); err != nil {
 		return err
 	}
+	if len(checks) == 0 && allocation.hasChecks() { // a client drops the results when it stops the allocation, before the servers hear of that
+		return failf(NotReady, "an allocation's checks have no results")
+	}
 	for _, id := range slices.Sorted(maps.Keys(checks)) {
 		// A name that Nomad has left uninterpolated may be this service's.
 		if check := checks[id]; check.Status != "success" && (check.Service == service || strings.Contains(check.Service, "${")) {
@@ -75,16 +78,37 @@ type nomadAllocation struct {
 	TaskStates                             map[string]struct{ State string }
 	Job                                    struct {
 		TaskGroups []struct {
-			Name  string
-			Tasks []struct {
+			Name     string
+			Services []nomadService
+			Tasks    []struct {
 				Name      string
+				Services  []nomadService
 				Lifecycle *struct{}
 			}
 		}
 	}
 }
 
-// check looks at the main tasks too: an allocation is "running" while only its prestart task is.
+// nomadService is a service as a job defines it.
+type nomadService struct {
+	Provider string
+	Checks   []struct{}
+}
+
+func (a nomadAllocation) hasChecks() bool {
+	for _, group := range a.Job.TaskGroups {
+		services := group.Services
+		for _, task := range group.Tasks {
+			services = append(services, task.Services...)
+		}
+		if group.Name == a.TaskGroup {
+			return slices.ContainsFunc(services, func(s nomadService) bool { return s.Provider == "nomad" && len(s.Checks) > 0 })
+		}
+	}
+	return false
+}
+
+// check looks at the main tasks too: an allocation is "running" while only its prestart, sidecar or poststop task is.
 func (a nomadAllocation) check() error {
 	if a.ClientStatus != "running" {
 		return failf(NotReady, "an allocation is %s", a.ClientStatus)
@@ -92,12 +116,21 @@ func (a nomadAllocation) check() error {
 	if a.DesiredStatus != "run" {
 		return failf(NotReady, "an allocation is stopping")
 	}
+	running := false
 	for _, group := range a.Job.TaskGroups {
 		for _, task := range group.Tasks {
-			if state := cmp.Or(a.TaskStates[task.Name].State, "pending"); group.Name == a.TaskGroup && task.Lifecycle == nil && state == "pending" {
+			if group.Name != a.TaskGroup || task.Lifecycle != nil {
+				continue
+			}
+			state := cmp.Or(a.TaskStates[task.Name].State, "pending")
+			if state == "pending" {
 				return failf(NotReady, "task %s is pending", task.Name)
 			}
+			running = running || state == "running"
 		}
+	}
+	if !running {
+		return failf(NotReady, "an allocation has no main task running")
 	}
 	return nil
 }

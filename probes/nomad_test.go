@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -93,6 +94,23 @@ func TestNomadWithACLsAndAJob(t *testing.T) {
 	with(jobs, "services: [{name: db, min: 2}]").fails(probes.NotReady, "1 of 1 instances are healthy, and it needs 2")
 	with(jobs, "services: [db]").with("NOMAD_NAMESPACE=other").fails(probes.Auth, "read-job")
 
+	agent.RunJob(t, "plain", `job "plain" {
+		group "plain" {
+			service {
+				provider = "nomad"
+				name = "plain"
+			}
+			task "main" {
+				driver = "raw_exec"
+				config {
+					command = "/bin/sleep"
+					args = ["300"]
+				}
+			}
+		}
+	}`)
+	with(jobs, "services: [plain]").eventuallyPasses() // an allocation with no checks at all
+
 	t.Run("Task API", func(t *testing.T) {
 		secrets := filepath.Join(allocations[0], "main", "secrets")
 		identity := "NOMAD_TOKEN=" + testserver.ReadFile(t, filepath.Join(secrets, "nomad_token"))
@@ -105,6 +123,22 @@ func TestNomadWithACLsAndAJob(t *testing.T) {
 	t.Run("faults", func(t *testing.T) {
 		survivesFaults(t, agent.Address, `{nomad: {url: "ADDRESS", servers: 1, services: [db], token: `+testserver.NomadRootToken+`}}`, 0)
 	})
+}
+
+func TestNomadInstanceNeedsARunningTaskAndItsChecks(t *testing.T) {
+	t.Parallel()
+	const job = `, "Job": {"TaskGroups": [{"Name": "g", "Tasks": [{"Name": "main"}, {"Name": "other"}, {"Name": "after", "Lifecycle": {"Hook": "poststop"}}]}]}`
+	with := func(main, job string) subject {
+		return probe(t, `{nomad: {url: "%s", services: [db]}}`, serveDocuments(t, map[string]string{
+			"/v1/status/leader": `"127.0.0.1:4647"`, "/v1/service/db": `[{"ServiceName": "db", "AllocID": "1"}]`, "/v1/client/allocation/1/checks": "null",
+			"/v1/allocation/1": `{"ClientStatus": "running", "DesiredStatus": "run", "TaskGroup": "g",
+				"TaskStates": {"main": {"State": "` + main + `"}, "other": {"State": "dead"}, "after": {"State": "running"}}` + job + "}",
+		}))
+	}
+	with("running", job).passes()
+	with("dead", job).fails(probes.NotReady, "no main task running")
+	with("running", strings.Replace(job, `"main"`, `"main", "Services": [{"Provider": "nomad", "Checks": [{}]}]`, 1)).fails(probes.NotReady, "checks have no results")
+	with("running", "").fails(probes.NotReady, "no main task running")
 }
 
 func TestNomadWithTLS(t *testing.T) {
