@@ -126,6 +126,9 @@ func (p *amqpProbe) checkQueue(broker amqpBroker) error {
 	return err
 }
 
+// amqpQueueIsDown is how RabbitMQ tells a queue that it cannot reach from one that does not exist; the code is the same.
+var amqpQueueIsDown = []string{"is down or inaccessible", "stopped by supervisor", "failed to restart", "due to timeout"}
+
 // amqpFailure words the code and text with which a broker closed the connection or the channel.
 func amqpFailure(code uint16, text string) *Failure {
 	const connectionForced, accessRefused, notFound, resourceLocked, resourceError, notAllowed, internalError = 320, 403, 404, 405, 506, 530, 541
@@ -137,10 +140,12 @@ func amqpFailure(code uint16, text string) *Failure {
 		return failure.because(Auth).withHint("check the user and the password; RabbitMQ admits guest only from its own machine")
 	case code == notAllowed && strings.Contains(text, "not found"):
 		return failure.because(Missing).withHint("the URL's path is the virtual host; write a / in its name as %%2F")
-	case code == connectionForced || code == resourceError || code == internalError || code == notAllowed && strings.Contains(text, "limit"):
+	case code == connectionForced || code == resourceError || code == internalError || code == notAllowed && strings.Contains(text, "connection limit"):
 		return failure.because(NotReady)
 	case code == notAllowed:
 		return failure.because(Auth).withHint("the user needs permissions in this virtual host")
+	case code == notFound && slices.ContainsFunc(amqpQueueIsDown, func(words string) bool { return strings.Contains(text, words) }):
+		return failure.because(NotReady).withHint("the queue exists, but the node or the process that holds it is down")
 	case code == notFound:
 		return failure.because(Missing)
 	case code == resourceLocked:

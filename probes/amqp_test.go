@@ -22,7 +22,7 @@ func TestAMQP(t *testing.T) {
 	ca := testserver.NewCA(t)
 	broker := testserver.StartRabbitMQ(t, ca, fmt.Sprintf(`{
 		"users": [{"name": "app", "password": %q, "tags": ""}, {"name": "guest", "password": "guest", "tags": ""}],
-		"vhosts": [{"name": "/"}, {"name": "shop/eu"}, {"name": "full"}],
+		"vhosts": [{"name": "/"}, {"name": "shop/eu"}, {"name": "full"}, {"name": "limits"}],
 		"permissions": [
 			{"user": "guest", "vhost": "/", "configure": "", "write": "", "read": ""},
 			{"user": "app", "vhost": "full", "configure": "", "write": "", "read": ""},
@@ -53,6 +53,7 @@ func TestAMQP(t *testing.T) {
 	}
 
 	app("").fails(probes.Auth, "530 NOT_ALLOWED", "needs permissions")
+	app("/limits").fails(probes.Auth, "needs permissions")
 	app("/later").fails(probes.Missing, "not found", "%2F")
 	app("/full").fails(probes.NotReady, "limit")
 	probe(t, "amqp://app:%s@%s", canary, broker.Address).fails(probes.Auth, "403 ACCESS_REFUSED")
@@ -82,6 +83,22 @@ func TestAMQPRefusesMalformedFrames(t *testing.T) {
 			_, _ = io.WriteString(conn, greeting)
 			testserver.Silent(conn)
 		})).fails(probes.Protocol, want)
+	}
+}
+
+func TestAMQPQueueWhoseNodeIsDown(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{"home node 'rabbit@b' of durable queue 'q' in vhost '/' is down or inaccessible", "queue 'q' in vhost '/' process is stopped by supervisor"} {
+		probe(t, "{amqp: {url: '%s', queue: q}}", testserver.Serve(t, func(conn net.Conn) {
+			for _, method := range []string{
+				"\x00\x0a\x00\x0a\x00\x09\x00\x00\x00\x00\x00\x00\x00\x05PLAIN", "\x00\x0a\x00\x1e\x00\x00\x00\x00\x00\x00", // start, tune
+				"\x00\x0a\x00\x29", "\x00\x14\x00\x0b", // the connection and the channel are open
+				"\x00\x14\x00\x28\x01\x94" + string([]byte{byte(len(text))}) + text, "\x00\x0a\x00\x33", // 404, goodbye
+			} {
+				_, _ = conn.Write(append([]byte{1, 0, 0, 0, 0, 0, byte(len(method))}, method+"\xce"...))
+			}
+			testserver.Silent(conn)
+		})).fails(probes.NotReady, "the queue exists")
 	}
 }
 
