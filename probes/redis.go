@@ -165,6 +165,8 @@ func redisFailure(text string) *Failure {
 		return failure.because(Auth).withHint("the server is in protected mode; give it a password")
 	case strings.Contains(text, "without any password configured") || strings.Contains(text, "no password is set"):
 		return failure.because(Auth).withHint("the server has no password; remove ours, or check that this is the right server")
+	case strings.Contains(text, "wrong number of arguments for 'auth'"):
+		return failure.because(Auth).withHint("Redis has users only from version 6; remove the user, and write redis://:PASSWORD@HOST")
 	case code == "LOADING" || code == "BUSY" || code == "MASTERDOWN" || code == "CLUSTERDOWN" || code == "TRYAGAIN" || code == "MISCONF",
 		strings.HasPrefix(text, "ERR max number of clients"):
 		return failure.because(NotReady)

@@ -74,6 +74,14 @@ func TestRedisThatIsNotReady(t *testing.T) {
 	ping.fails(probes.NotReady, "LOADING")
 }
 
+func TestRedisFromBeforeUsers(t *testing.T) {
+	t.Parallel()
+	probe(t, "redis://default:%s@%s", canary, testserver.Serve(t, func(conn net.Conn) {
+		_, _ = fmt.Fprint(conn, "-ERR wrong number of arguments for 'auth' command\r\n")
+		testserver.Silent(conn)
+	})).fails(probes.Auth, "remove the user")
+}
+
 func TestRedisSettings(t *testing.T) {
 	t.Parallel()
 	checkPrintedTargets(t, map[string]string{
