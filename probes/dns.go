@@ -139,6 +139,7 @@ func (p *dnsProbe) lookUp(ctx context.Context, resolver *net.Resolver) ([]string
 		return []string{bare(target)}, nil
 	case "mx":
 		found, err := resolver.LookupMX(ctx, name)
+		found = slices.DeleteFunc(found, func(mx *net.MX) bool { return mx.Host == "." }) // it says that the domain takes no mail
 		return asTexts(found, func(mx *net.MX) string { return bare(mx.Host) }), err
 	case "ns":
 		found, err := resolver.LookupNS(ctx, name)

@@ -64,7 +64,22 @@ func (s *nameServers) dial(ctx context.Context, network, address string) (net.Co
 	if datagrams, ok := conn.(*net.UDPConn); ok {
 		return overheardConn{datagrams, s}, nil
 	}
-	return conn, nil
+	return &overheardStream{Conn: conn, servers: s}, nil
+}
+
+// overheardStream carries one answer that was too long for UDP, after two bytes of length.
+type overheardStream struct {
+	net.Conn
+	servers *nameServers
+	start   []byte
+}
+
+func (c *overheardStream) Read(buffer []byte) (int, error) {
+	const lengthSize = 2
+	count, err := c.Conn.Read(buffer)
+	c.start = append(c.start, buffer[:min(count, lengthSize+dnsHeaderSize-len(c.start))]...)
+	c.servers.note(c.RemoteAddr().String(), c.start[min(lengthSize, len(c.start)):], err)
+	return count, err
 }
 
 // overheardConn stays a net.PacketConn, by which the resolver tells UDP from TCP.
@@ -79,8 +94,10 @@ func (c overheardConn) Read(buffer []byte) (int, error) {
 	return count, err
 }
 
+const dnsHeaderSize = 12
+
 func (s *nameServers) note(address string, answer []byte, err error) {
-	const headerSize, codeAt, noError, serverFailure, noSuchName, refused = 12, 3, 0, 2, 3, 5
+	const codeAt, noError, serverFailure, noSuchName, refused = 3, 0, 2, 3, 5
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	server := ownText(address)
@@ -89,7 +106,7 @@ func (s *nameServers) note(address string, answer []byte, err error) {
 	} else if err != nil {
 		s.sofar.trouble = silentNameServer(address)
 	}
-	if len(answer) < headerSize {
+	if len(answer) < dnsHeaderSize {
 		return
 	}
 	switch code := answer[codeAt] & 0xf; code {

@@ -40,7 +40,12 @@ func serveZone(t *testing.T, lines ...string) string {
 			return
 		case name == "refused.test.", name == "half-refused.test." && question.Qtype == dns.TypeA:
 			reply.Rcode = dns.RcodeRefused
-		case name == "broken.test.":
+		case strings.HasPrefix(name, "long-") && question.Qtype == dns.TypeA && writer.LocalAddr().Network() == "udp":
+			reply.Rcode, reply.Truncated = dns.RcodeSuccess, true
+		case name == "long-cut.test." && question.Qtype == dns.TypeA:
+			_ = writer.Close()
+			return
+		case name == "broken.test.", name == "long-broken.test." && question.Qtype == dns.TypeA:
 			reply.Rcode = dns.RcodeServerFailure
 		}
 		if writer.LocalAddr().Network() == "udp" {
@@ -67,7 +72,7 @@ func TestDNS(t *testing.T) {
 	t.Parallel()
 	zone := []string{
 		"db.test. A 192.0.2.2", "db.test. A 192.0.2.1", "db.test. AAAA 2001:db8::1", "old.test. A 192.0.2.3", "www.test. CNAME db.test.",
-		"_pg._tcp.test. SRV 0 0 5432 db.test.", "_none._tcp.test. SRV 0 0 0 .", "test. MX 10 mail.test.", "test. NS ns.test.", `test. TXT "v=" "2"`,
+		"_pg._tcp.test. SRV 0 0 5432 db.test.", "_none._tcp.test. SRV 0 0 0 .", "test. MX 10 mail.test.", "old.test. MX 0 .", "test. NS ns.test.", `test. TXT "v=" "2"`,
 		"1.2.0.192.in-addr.arpa. PTR db.test.",
 	}
 	for i := range 100 {
@@ -84,6 +89,7 @@ func TestDNS(t *testing.T) {
 	with("name: new.test").fails(probes.DNS, "no such host: new.test")
 	with("name: old.test, type: aaaa").fails(probes.DNS, "old.test has no AAAA record")
 	with("name: db.test, type: cname").fails(probes.DNS, "has no CNAME record")
+	with("name: old.test, type: mx").fails(probes.DNS, "has no MX record")
 	with("name: _none._tcp.test, type: srv").fails(probes.DNS, "has no SRV record")
 	for settings, record := range map[string]string{
 		"name: db.test, type: aaaa": "2001:db8::1", "name: www.test, type: cname": "db.test", "name: _pg._tcp.test, type: srv": "db.test:5432",
@@ -103,6 +109,8 @@ func TestDNSAbsentNeedsADefiniteNo(t *testing.T) {
 	gone(server, "refused.test").fails(probes.DNS, "cannot tell", "REFUSED")
 	gone(server, "half-refused.test").fails(probes.DNS, "cannot tell", "REFUSED")
 	gone(server, "broken.test").fails(probes.DNS, "cannot tell", "SERVFAIL")
+	gone(server, "long-broken.test").fails(probes.DNS, "cannot tell", "SERVFAIL")
+	gone(server, "long-cut.test").fails(probes.DNS, "cannot tell", server+" does not answer")
 	gone(server, "silent.test").briefly().fails(probes.DNS, "cannot tell", server+" does not answer")
 	gone(server, "half-silent.test").briefly().fails(probes.DNS, "cannot tell", server+" does not answer")
 	gone(server, "silent.test?type=srv").briefly().fails(probes.DNS, "cannot tell", server+" does not answer")
