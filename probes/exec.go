@@ -26,12 +26,15 @@ type execProbe struct {
 func (p *execProbe) Check(c *setting.Check) {
 	program := p.Command[0]
 	firstWord, _, hasSpace := strings.Cut(program, " ")
+	variable, _, isAssignment := strings.Cut(program, "=")
 	switch {
 	case strings.TrimSpace(program) == "":
 		c.Errorf("command", "the program's name is empty")
 	// Taken for a name, a whole command line would be printed, passwords and all.
 	case hasSpace && !strings.ContainsAny(firstWord, `/\`) || strings.Contains(program, " -") || strings.Contains(program, "://"):
 		c.Errorf("command", "no shell splits the command; write [PROGRAM, ARGUMENT, ...], or [sh, -c, SCRIPT]")
+	case isAssignment && !strings.ContainsAny(variable, `/\`):
+		c.Errorf("command", "no shell sets variables; write [env, NAME=VALUE, PROGRAM, ...]")
 	case strings.ContainsRune(strings.Join(p.Command, ""), 0):
 		c.Errorf("command", "an argument cannot hold a NUL character")
 	}
@@ -77,12 +80,16 @@ func (p *execProbe) failure(ctx context.Context, err error) *Failure {
 	return failf(Failed, "%s cannot be run: %s", program, err).withHint("check that it is executable, and that a script starts with a #! line")
 }
 
-// secretsInArguments finds the credentials in URLs, and the values of options that are named like secrets.
+// secretsInArguments finds the credentials in URLs, and the values of options and headers that are named like secrets.
 func secretsInArguments(arguments []string) (secrets []string) {
 	isSecretName := func(name string) bool {
 		return !strings.Contains(name, " ") && slices.ContainsFunc([]string{"pass", "pwd", "token", "secret", "key"}, func(word string) bool {
 			return strings.Contains(strings.ToLower(name), word)
 		})
+	}
+	comesBeforeSecret := func(word string) bool {
+		isOptionOrHeader := strings.HasPrefix(word, "-") || strings.HasSuffix(word, ":")
+		return isOptionOrHeader && isSecretName(word) && !strings.Contains(word, "=") || strings.EqualFold(word, "Bearer") || word == "Basic"
 	}
 	// An argument may be a script, so its words are looked at too.
 	words := slices.Concat(arguments, strings.Fields(strings.Join(arguments, " ")))
@@ -91,7 +98,7 @@ func secretsInArguments(arguments []string) (secrets []string) {
 		switch {
 		case hasValue && isSecretName(name):
 			secrets = append(secrets, strings.Trim(value, `"';`))
-		case strings.HasPrefix(name, "-") && isSecretName(name) && i+1 < len(words):
+		case i+1 < len(words) && comesBeforeSecret(strings.TrimLeft(word, `"'`)):
 			secrets = append(secrets, strings.Trim(words[i+1], `"';`))
 		}
 		if _, rest, isURL := strings.Cut(strings.Trim(word, `"';`), "://"); isURL {

@@ -39,11 +39,13 @@ func TestExec(t *testing.T) {
 
 func TestExecKeepsSecretArgumentsOutOfItsOutput(t *testing.T) {
 	t.Parallel()
-	for _, arguments := range []string{"--password=" + canary, "--token, " + canary, "PGPASSWORD=" + canary, "'--url=postgres://u:" + canary + "@db/x'"} {
+	for _, arguments := range []string{"--password=" + canary, "--token, " + canary, "PGPASSWORD=" + canary, "'--url=postgres://u:" + canary + "@db/x'",
+		"-H, 'Authorization: Bearer " + canary + "'", "-H, 'X-Vault-Token: " + canary + "'"} {
 		probe(t, `{exec: {command: [sh, -c, 'echo "$@"; exit 1', sh, %s]}}`, arguments).fails(probes.Failed, "***")
 	}
 	script(t, "echo --password='"+canary+"'; exit 1").fails(probes.Failed, "***")
 	probe(t, `{exec: {command: ["mysql -p%s"]}}`, canary).isRefused("no shell splits")
+	probe(t, `{exec: {command: ["PGPASSWORD=%s", psql]}}`, canary).isRefused("[env, NAME=VALUE")
 	probe(t, `{exec: {command: "mysql -p%s"}}`, canary).isRefused("takes a list")
 }
 
