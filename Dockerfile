@@ -11,7 +11,8 @@ WORKDIR /src
 # No `go mod download` first: it would also fetch the servers that only the tests use.
 COPY . .
 RUN CGO_ENABLED=0 GOOS="$TARGETOS" GOARCH="$TARGETARCH" \
-    go build -trimpath -gcflags=all=-l -ldflags="-s -w -X main.version=$VERSION" -o /waitgate .
+    go build -trimpath -gcflags=all=-l -gcflags=runtime= -gcflags=internal/...= \
+      -ldflags="-s -w -X main.version=$VERSION" -o /waitgate .
 
 FROM scratch
 ARG VERSION

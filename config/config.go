@@ -61,7 +61,7 @@ type Entry struct {
 	Retry
 	// Giving up does not fail the run, which ends `degraded`. Needs its own `timeout`.
 	Optional bool `yaml:"optional"`
-	// `false`: once passed, never run again. Default true, but for `absent` and for probes that should not be repeated.
+	// `false`: once passed, never run again, unless to renew its token. Default true, but for `absent` and for probes that should not be repeated.
 	Recheck *bool `yaml:"recheck"`
 	// Pass on a definite no (refused, no such name, missing), never on a time-out. For `tcp`, `dns` and `file`.
 	Absent bool `yaml:"absent"`
@@ -114,6 +114,8 @@ type Source struct {
 	// LookupEnv reads variables. With nil, none is set.
 	LookupEnv func(name string) (string, bool)
 	Purpose   Purpose
+	// Reserved are the files that reports will replace. No setting may name one.
+	Reserved []string
 	// Elsewhere says that the run will be on another machine, so the fallback's inputs may be missing on this one.
 	Elsewhere bool
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"reflect"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -75,7 +74,7 @@ func (l *loader) entry(node *yaml.Node, group *Entry, depth int) *Entry {
 	case len(subjects) > 1:
 		l.errorf(l.at(subjects[1].key), "an entry has one kind, but this has %s and %s; start a new entry with -", subjects[0].key.Value, subjects[1].key.Value)
 	case len(subjects) == 0 && l.errorCount == before:
-		l.errorf(notes.at, "the entry does not say what to probe; add parallel, or one of: %s", strings.Join(kindNames(), ", "))
+		l.errorf(notes.at, "the entry does not say what to probe; add a kind's key with its settings, or parallel")
 	case len(subjects) == 0:
 	case subjects[0].key.Value == "parallel":
 		entry.Parallel = l.entries(subjects[0].value, "parallel", entry, depth+1)

@@ -9,8 +9,9 @@ import (
 
 // piece is a run of literal text, or what one ${...} stood for.
 type piece struct {
-	text     string
-	variable string // empty in literal text
+	text       string
+	variable   string // empty in literal text
+	hasDefault bool
 }
 
 // expand replaces ${VAR} and ${VAR:-default}. $${ is a literal ${, and any other $ is
@@ -69,7 +70,7 @@ func split(template string, lookup func(string) (string, bool), depth int) ([]pi
 		if size += len(value); size > MaxSize {
 			return nil, fmt.Errorf("variables make the value longer than the limit of %d MiB", MaxSize>>20)
 		}
-		pieces = append(pieces, piece{text: literal.String()}, piece{text: value, variable: name})
+		pieces = append(pieces, piece{text: literal.String()}, piece{text: value, variable: name, hasDefault: hasDefault})
 		literal.Reset()
 		template = rest[end+1:]
 	}
@@ -121,6 +122,8 @@ func adaptToAddress(pieces []piece) error {
 			inAuthority = inAuthority && !strings.ContainsAny(tail, "/?")
 		case inAuthority && atSignAhead[i]:
 			pieces[i].text = strings.ReplaceAll(url.QueryEscape(piece.text), "+", "%20")
+		case piece.text == "" && !piece.hasDefault: // with no host, it would be this machine that is probed
+			return fmt.Errorf("the variable %s is empty; set it, or write ${%[1]s:-} if it may be", piece.variable)
 		case strings.HasSuffix(pieces[i-1].text, ":") && strings.HasPrefix(piece.text, "tcp://"):
 			return fmt.Errorf("%s holds a tcp:// URL, not a port: Kubernetes sets such service links for every Service; "+
 				"use ${%s_SERVICE_PORT}, or set enableServiceLinks: false", piece.variable, strings.TrimSuffix(piece.variable, "_PORT"))

@@ -122,29 +122,29 @@ func (l *loader) linkTokens(byName map[string]path) {
 	}
 }
 
-// checkTimes finds the windows of stable_for that cannot fit.
+// checkTimes finds the spells of stable_for and hold that cannot fit.
 func (l *loader) checkTimes() {
-	var earlier, longest time.Duration // required windows of the entries before this one, and of this one
+	var earlier, longest time.Duration // what the required entries before this one take, and this one
 	for here := range walk(l.config.Probes) {
 		if len(here) == 1 {
 			earlier, longest = earlier+longest, 0
 		}
 		entry := here.entry()
-		if entry.Probe == nil || entry.StableFor == 0 {
+		if entry.Probe == nil || !l.notes[entry].sound {
 			continue
 		}
-		at := l.notes[entry].at
+		at, takes := l.notes[entry].at, entry.StableFor+entry.Probe.Describe().Takes
 		for _, limit := range here {
-			if limit.Timeout > 0 && entry.StableFor >= limit.Timeout {
-				l.errorf(at, "this can never pass: stable_for is %s, and the entry's timeout is %s; raise the timeout", entry.StableFor, limit.Timeout)
+			if limit.Timeout > 0 && takes >= limit.Timeout {
+				l.errorf(at, "this can never pass: it must keep passing for %s, and the entry's timeout is %s; raise the timeout", takes, limit.Timeout)
 			}
 		}
-		if run := l.config.Timeout; run > 0 && earlier+entry.StableFor >= run {
-			l.errorf(at, "this can never pass: stable_for adds up to %s by here, and the run's timeout is %s; raise the timeout", earlier+entry.StableFor, run)
+		if run := l.config.Timeout; run > 0 && earlier+takes >= run {
+			l.errorf(at, "this can never pass: passing takes %s by here, and the run's timeout is %s; raise the timeout", earlier+takes, run)
 			return
 		}
 		if !here.canBeWaived() {
-			longest = max(longest, entry.StableFor)
+			longest = max(longest, takes)
 		}
 	}
 }

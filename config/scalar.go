@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -31,7 +33,14 @@ func (l *loader) scalar(node *yaml.Node, into reflect.Value, field setting.Field
 	}
 	_, isURL := into.Addr().Interface().(holdsSecrets)
 	text, err := expand(node.Value, isURL || field.Target, l.lookupEnv)
-	if err == nil {
+	_, isSecret := into.Addr().Interface().(*secret.Value)
+	switch {
+	case err != nil:
+	case isSecret && text == "" && node.Value != "":
+		err = errEmpty
+	case l.isReserved(text, field):
+		err = errors.New("a report would replace this file; choose another path for one of the two")
+	default:
 		err = l.setScalar(text, into, field)
 	}
 	if err != nil && into.Kind() != reflect.Struct && isShowable(node.Value) {
@@ -40,6 +49,20 @@ func (l *loader) scalar(node *yaml.Node, into reflect.Value, field setting.Field
 	if err != nil {
 		l.errorf(l.at(node), "%s%v", label, err)
 	}
+}
+
+// errEmpty keeps an empty variable from silently switching a check or a login off.
+var errEmpty = errors.New("it is empty; give a value or remove the key, or write ${VAR:-} for one that may be left out")
+
+// isReserved reports whether text names a report's file. A setting that need not be a path counts only if the file is there.
+func (l *loader) isReserved(text string, field setting.Field) bool {
+	return slices.ContainsFunc(l.source.Reserved, func(reserved string) bool {
+		if filepath.Base(text) != filepath.Base(reserved) || setting.Canonical(setting.Resolve(l.dir, text)) != setting.Canonical(reserved) {
+			return false
+		}
+		_, err := os.Stat(reserved)
+		return field.Path || (err == nil && field.Key != "name")
+	})
 }
 
 // isShowable keeps out of messages a value that may have swallowed the lines below it.
@@ -99,9 +122,8 @@ func (l *loader) setBasic(text string, into reflect.Value, field setting.Field) 
 
 func (l *loader) setString(text string, into *string, field setting.Field) error {
 	switch {
-	// An empty variable must not silently switch a check off.
 	case text == "" && !field.List:
-		return errors.New("it is empty; give a value or remove the key, or write ${VAR:-} for one that may be left out")
+		return errEmpty
 	case field.Enum != nil:
 		if text = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(field.Enum, text) {
 			return errors.New("not a valid choice; " + setting.Suggest(text, field.Enum))

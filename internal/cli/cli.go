@@ -29,17 +29,23 @@ var subcommands = []string{"validate", "fallback", "schema", "install", "help", 
 func Run(ctx context.Context, args []string, stampedVersion string) int {
 	parsed, err := parseArguments(args, getenv)
 	options, optionsErr := parsed.outputOptions()
-	call := &call{arguments: parsed, printer: report.NewPrinter(os.Stderr, options)}
+	log := &backlog{file: os.Stderr}
+	defer log.flush()
+	call := &call{arguments: parsed, log: log, printer: report.NewPrinter(log, options)}
 	if len(parsed.words) > 0 && slices.Contains(subcommands, parsed.words[0]) {
 		call.subcommand, call.words = parsed.words[0], parsed.words[1:]
 	}
+	wantsHelp, wantsVersion := parsed.help || call.subcommand == "help", parsed.version || call.subcommand == "version"
 	switch err = errors.Join(err, optionsErr); {
-	case parsed.help || call.subcommand == "help":
-		return call.print(help())
-	case parsed.version || call.subcommand == "version":
-		return call.print("waitgate " + version(stampedVersion) + "\n")
 	case err != nil:
 		return call.refuse(err)
+	// Exit 0 would open the gate for whoever wrote -h HOST, or forgot the -- before a command that has -h.
+	case (wantsHelp || wantsVersion) && len(call.words)+len(call.command) > 0:
+		return call.refuse(errors.New("--help (-h) and --version take no target; write a target as HOST:PORT, and put -- before COMMAND"))
+	case wantsHelp:
+		return call.print(help())
+	case wantsVersion:
+		return call.print("waitgate " + version(stampedVersion) + "\n")
 	case call.subcommand != "" && call.subcommand != "validate" && len(call.command) > 0:
 		return call.refuse(fmt.Errorf("%s runs no COMMAND; remove -- and what follows", call.subcommand))
 	case call.subcommand == "schema" && len(call.words) > 0:
@@ -56,23 +62,22 @@ func Run(ctx context.Context, args []string, stampedVersion string) int {
 type call struct {
 	arguments
 	subcommand string
+	log        *backlog
 	printer    *report.Printer
 }
 
 func (c *call) loadAndRun(ctx context.Context) int {
 	source, sourceErr := c.source(c.words)
 	sidecar, sidecarErr := c.sidecarOptions()
-	if err := errors.Join(sourceErr, sidecarErr); err != nil {
+	reports, reportsErr := c.reportFiles()
+	if err := errors.Join(sourceErr, sidecarErr, reportsErr); err != nil {
 		return c.refuse(err)
 	}
 	if source.Name == "" && len(source.Targets) == 0 && c.subcommand != "fallback" {
 		return c.refuse(errors.New("there is nothing to wait for; give a TARGET such as db:5432, or -c FILE; see waitgate --help"))
 	}
-	source.Purpose, source.Elsewhere = c.purpose(), c.subcommand == "validate"
+	source.Purpose, source.Elsewhere, source.Reserved = c.purpose(), c.subcommand == "validate", reports
 	cfg, err := config.Load(source)
-	if err == nil {
-		err = c.checkReportPaths(cfg)
-	}
 	if err != nil {
 		return c.refuse(errors.Join(c.strayWordAdvice(), err))
 	}

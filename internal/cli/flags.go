@@ -107,7 +107,10 @@ func parseArguments(args []string, getenv func(string) string) (arguments, error
 	values := make([][]string, len(flags))
 	for i, flag := range flags {
 		// Values are checked later, since pflag's own errors quote them.
-		set.StringArrayVarP(&values[i], flag.Name, flag.Short, nil, "")
+		set.FuncP(flag.Name, flag.Short, "", func(value string) error {
+			values[i] = append(values[i], value)
+			return nil
+		})
 		if flag.Argument == "" {
 			set.Lookup(flag.Name).NoOptDefVal = "true"
 		}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
 
-	"waitgate/config"
 	"waitgate/internal/atomicfile"
 	"waitgate/internal/report"
 	"waitgate/internal/setting"
@@ -49,38 +49,20 @@ func terminal() *report.Terminal {
 	}
 }
 
-// checkReportPaths keeps a report from replacing a file that the run reads or writes.
-func (c *call) checkReportPaths(cfg *config.Config) error {
-	if c.flags["report"].last() == "" && c.flags["junit"].last() == "" {
-		return nil
-	}
-	uses := map[string]string{}
-	if file := c.flags["config"].last(); file != "" {
-		uses[setting.Canonical(file)] = "the configuration"
-	}
-	if cfg.Fallback != nil {
-		uses[setting.Canonical(cfg.Fallback.Path)] = "the fallback"
-	}
-	var collect func(entries []*config.Entry)
-	collect = func(entries []*config.Entry) {
-		for _, entry := range entries {
-			if collect(entry.Parallel); entry.Probe != nil && entry.Probe.Describe().Save != nil {
-				uses[setting.Canonical(entry.Probe.Describe().Save.Path)] = "what " + entry.Name + " saves"
-			}
-		}
-	}
-	collect(cfg.Probes)
+// reportFiles lists the files that the reports will replace, which must be nothing else's.
+func (a arguments) reportFiles() (files []string, err error) {
 	for _, name := range []string{"report", "junit"} {
-		flag := c.flags[name]
+		flag := a.flags[name]
 		if flag.last() == "" || isStream(flag.last()) {
 			continue
 		}
-		if use := uses[setting.Canonical(flag.last())]; use != "" {
-			return fmt.Errorf("%s: it would replace %s; choose another path", flag.origin, use)
+		file := setting.Canonical(flag.last())
+		if slices.Contains(files, file) || file == setting.Canonical(a.flags["config"].last()) {
+			return nil, fmt.Errorf("%s: it would replace the configuration or the other report; choose another path", flag.origin)
 		}
-		uses[setting.Canonical(flag.last())] = "the other report"
+		files = append(files, file)
 	}
-	return nil
+	return files, nil
 }
 
 // writeReports only warns of a failure: the exit code is about the dependencies.

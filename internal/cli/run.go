@@ -27,6 +27,7 @@ func (c *call) runGate(ctx context.Context, cfg *config.Config) int {
 	if err == nil {
 		c.writeReports(ending)
 		c.printer.Finish(ending)
+		c.log.flush()
 		if ending = withSignal(ctx, ending); ending.ExitCode != 0 {
 			return c.end(ending)
 		}

@@ -42,7 +42,8 @@ func configurationsIn(t *testing.T, page string) (configurations []string) {
 }
 
 // standIns gives each variable in a configuration a value of the shape that its name suggests.
-func standIns(configuration string) (variables []string) {
+func standIns(configuration string) []string {
+	variables := []string{"RANCHER_URL=https://rancher", "RANCHER_TOKEN_KEY=token:key"} // a default with no fallback of its own
 	for _, use := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(configuration, -1) {
 		name, value := use[1], "value"
 		switch {

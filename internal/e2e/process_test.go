@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -74,6 +75,19 @@ func TestAClosedLogChangesNothing(t *testing.T) {
 	}
 }
 
+func TestALogThatNobodyReadsHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	testserver.Must(t, err)
+	defer reader.Close()
+	defer writer.Close()
+	cmd := binary.Command(t, slices.Repeat([]string{testserver.Serve(t, testserver.HangUp)}, 2000)...) // more lines than a pipe holds
+	cmd.Stderr = writer
+	testserver.Must(t, cmd.Start())
+	defer time.AfterFunc(testserver.Patience, func() { _ = cmd.Process.Kill() }).Stop()
+	testserver.Must(t, cmd.Wait())
+}
+
 // The root has no home, user database, hosts file, /tmp, /proc or /dev, as in a scratch image.
 func TestInAnEmptyRoot(t *testing.T) {
 	t.Parallel()
@@ -117,22 +131,23 @@ func TestAThousandTargetsWithFewOpenFiles(t *testing.T) {
 	}
 }
 
-// peakMiB is the most memory that a running process has held.
-func peakMiB(t *testing.T, running *binary.Running) float64 {
+// memoryMiB reads a figure from a running process's status.
+func memoryMiB(t *testing.T, running *binary.Running, name string) float64 {
 	t.Helper()
 	status := testserver.ReadFile(t, fmt.Sprintf("/proc/%d/status", running.Process.Process.Pid))
-	kibibytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(status)[1], 64)
+	kibibytes, err := strconv.ParseFloat(regexp.MustCompile(name + `:\s*(\d+)`).FindStringSubmatch(status)[1], 64)
 	testserver.Must(t, err)
 	return kibibytes / 1024
 }
 
 func TestMemory(t *testing.T) {
 	t.Parallel()
-	// A sidecar stays to be measured.
+	// A sidecar stays to be measured. The rest of its memory is pages of the binary,
+	// of which the kernel maps more or fewer as it sees fit; the benchmark has the total.
 	ready := binary.Start(t, binary.Command(t, "--sidecar", testserver.Serve(t, testserver.Silent)))
 	ready.Says("waitgate: ready")
-	if peak := peakMiB(t, ready); peak >= 10 {
-		t.Errorf("a ready target takes %.1f MiB", peak)
+	if own := memoryMiB(t, ready, "RssAnon"); own >= 4 {
+		t.Errorf("a ready target takes %.1f MiB of the process's own", own)
 	}
 
 	address := testserver.FreeAddress(t)
@@ -143,7 +158,7 @@ func TestMemory(t *testing.T) {
 	}))
 	flooded := binary.Start(t, binary.Command(t, "--sidecar", "-v", "--backoff-max", "10ms", "--attempt-timeout", "1m", "--expect-body", "ok", "http://"+address))
 	flooded.Says("over the limit of 8 MiB (attempt 20,")
-	if peak := peakMiB(t, flooded); peak >= 80 {
+	if peak := memoryMiB(t, flooded, "VmHWM"); peak >= 80 {
 		t.Errorf("twenty replies of 256 MiB take %.1f MiB", peak)
 	}
 }

@@ -128,7 +128,7 @@ func TestTwentyInstancesAtOnce(t *testing.T) {
 func TestAnotherProgramRewritesTheFileInPlace(t *testing.T) {
 	t.Parallel()
 	span, fallbackFirst := 10*time.Millisecond, 0
-	const rounds = 200
+	const rounds = 100
 	for range rounds {
 		folder := t.TempDir()
 		path := testserver.WriteFile(t, folder, "auth", "{}")

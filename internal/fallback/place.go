@@ -27,6 +27,8 @@ type File struct {
 	// mu keeps a save and the fallback from writing the one path at once.
 	mu      sync.Mutex
 	gaveWay bool
+	// written limits `overwrite: always` to once: what came after the fallback is the real writer's.
+	written bool
 }
 
 // Outcome is what Place found, and did.
@@ -85,7 +87,7 @@ func (f *File) tryPlace(ctx context.Context) (Outcome, error) {
 	switch {
 	case seen.Holds(f.content):
 		return AlreadyThere, nil
-	case !empty && f.Overwrite != OverwriteAlways, seen.Exists() && f.gaveWay:
+	case !empty && (f.Overwrite != OverwriteAlways || f.written), seen.Exists() && f.gaveWay:
 		return Kept, nil
 	case seen.Exists() && f.Overwrite == OverwriteNever:
 		return KeptEmpty, nil
@@ -99,6 +101,7 @@ func (f *File) tryPlace(ctx context.Context) (Outcome, error) {
 	if err := atomicfile.Replace(ctx, f.Target, f.content, seen, f.Path+BackupSuffix); err != nil {
 		return 0, err
 	}
+	f.written = true
 	return Written, nil
 }
 

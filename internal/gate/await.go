@@ -9,13 +9,14 @@ import (
 // once, the first failure ends the wait.
 func (g *Gate) await(ctx context.Context, n *node, once bool) bool {
 	g.mu.Lock()
-	settled, waived := g.settled(n), n.waivedIn != 0
+	settled := g.settled(n)
+	// What a sidecar can do without must not hold up its rounds, or it would not see the others fail.
+	hurried := n.waivedIn != 0 || (n.Optional && g.opened)
 	g.mu.Unlock()
 	if settled {
 		return true
 	}
-	// What an earlier round did without must not hold up each later one.
-	once = once || waived
+	once = once || hurried
 
 	own, cancel := ownTime(ctx, n)
 	defer cancel()
@@ -32,7 +33,7 @@ func (g *Gate) await(ctx context.Context, n *node, once bool) bool {
 	if isOver(ctx) {
 		return false
 	}
-	if n.Optional && g.blamesUpstream(n) {
+	if n.Optional && g.blamesUpstream(n) && (!hurried || g.hasBeenDownLong(n)) {
 		g.cover.becomeDue()
 	}
 	if n.Optional || (n.Upstream && n.isLeaf() && g.cover.isWaiving()) {
@@ -40,6 +41,15 @@ func (g *Gate) await(ctx context.Context, n *node, once bool) bool {
 		return true
 	}
 	return false
+}
+
+// hasBeenDownLong reports whether an optional entry that gets one attempt a round would by now have made the fallback due.
+func (g *Gate) hasBeenDownLong(n *node) bool {
+	long := n.Timeout
+	if g.cover != nil && g.cover.file.After > 0 {
+		long = min(long, g.cover.file.After)
+	}
+	return g.anyLeaf(n, func(leaf *node) bool { return leaf.Upstream && leaf.down && time.Since(leaf.downSince) >= long })
 }
 
 // ownTime applies the entry's timeout. An optional entry also gives up a little
@@ -77,61 +87,11 @@ func (g *Gate) waive(n *node) {
 func (g *Gate) waiveLeaves(n *node, unneeded bool) (waived []*node) {
 	for leaf := range n.leaves() {
 		if leaf.state != Passed && leaf.state != Waived {
-			g.setState(leaf, Waived, unneeded)
 			waived = append(waived, leaf)
+		}
+		if leaf.state != Passed {
+			g.setState(leaf, Waived, unneeded)
 		}
 	}
 	return waived
-}
-
-func (g *Gate) awaitGroup(ctx context.Context, group *node, once bool) bool {
-	g.mu.Lock()
-	var holders []*node
-	for _, member := range group.members {
-		if member.holds() {
-			holders = append(holders, member)
-		}
-	}
-	g.mu.Unlock()
-	// A re-check leaves the spare members alone, unless one that had passed no longer does.
-	spares := group.Need < len(group.members) && len(holders) >= group.Need
-	passed := (spares && g.together(ctx, holders, group.Need, true)) || g.together(ctx, group.members, group.Need, once)
-	if !passed {
-		return false
-	}
-	g.mu.Lock()
-	var spare []*node
-	for _, member := range group.members {
-		if !member.holds() {
-			spare = append(spare, g.waiveLeaves(member, true)...)
-		}
-	}
-	g.mu.Unlock()
-	for _, leaf := range spare {
-		g.emit(ProbeWaived, leaf, "")
-	}
-	return true
-}
-
-// together waits for the members at the same time, until need of them have passed or no longer can.
-func (g *Gate) together(ctx context.Context, members []*node, need int, once bool) bool {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	outcomes := make(chan bool, len(members))
-	for _, member := range members {
-		go func() { outcomes <- g.await(ctx, member, once) }()
-	}
-	passed, failed := 0, 0
-	for range members {
-		if <-outcomes {
-			passed++
-		} else {
-			failed++
-		}
-		// With once, the others are about to finish anyway, and what they find is worth reporting.
-		if passed >= need || (len(members)-failed < need && !once) {
-			cancel(errGroupDecided)
-		}
-	}
-	return passed >= need
 }

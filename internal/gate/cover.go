@@ -119,7 +119,7 @@ func (c *cover) place(ctx, outage context.Context) error {
 	c.gate.mu.Lock()
 	before := c.outcome
 	c.gate.mu.Unlock()
-	if before == fallback.Written || outage.Err() != nil {
+	if outage.Err() != nil {
 		return nil
 	}
 	placing, cancel := context.WithCancel(outage)
@@ -129,11 +129,14 @@ func (c *cover) place(ctx, outage context.Context) error {
 	return finishing(ctx, c.file.Path, func() error {
 		outcome, err := c.file.Place(placing)
 		c.gate.mu.Lock()
-		c.outcome = outcome
 		if outcome == fallback.Written {
 			c.writes++
 		}
 		c.reloadOwed = c.reloadOwed || outcome == fallback.Written || (outcome == fallback.AlreadyThere && !c.everReloaded)
+		if before == fallback.Written && outcome.InPlace() { // this was only a second look
+			outcome = before
+		}
+		c.outcome = outcome
 		summary := c.describe()
 		c.gate.mu.Unlock()
 		if err == nil && outcome != before {

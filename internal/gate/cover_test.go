@@ -61,6 +61,12 @@ func TestFallbackAndWaivers(t *testing.T) {
 			world{"uaa": always(forbidden)})
 		expect(t, status, Degraded, 0, Waived, Passed)
 	})
+	bubble(t, "waiting for another probe's token is not the upstream's outage", func(t *testing.T) {
+		tr := prepare(t, "{probes: [{name: uaa, TOKEN}, {name: db, TCP}, {name: api, USER}], fallback: {upstream: api, after: 10s, FILE}}",
+			config.ForRun, world{"uaa": from(s, refused), "db": until(5*s, refused)})
+		tr.lifetime = 2 * s
+		equal(t, "action", tr.Run(t.Context()).Fallback.Action, NotNeeded)
+	})
 	bubble(t, "a spare upstream makes nothing due", func(t *testing.T) {
 		_, status := run(t, "{probes: [{need: 1, parallel: [{name: a, TCP, timeout: 1s}, {name: b, TCP}]}, {name: db, TCP}], fallback: {upstream: [a, b], after: 10s, FILE}}",
 			world{"a": always(refused), "b": until(2*s, refused), "db": always(refused)})
@@ -89,6 +95,14 @@ func TestFallbackOutcomes(t *testing.T) {
 		tr.put("auth", "{}")
 		equal(t, "exit code", tr.Run(t.Context()).ExitCode, 1)
 	})
+	for later, want := range map[string]string{"": "spare", "real": "real"} {
+		bubble(t, "exit 3 looks again at a file that was changed after the early write", func(t *testing.T) {
+			tr := prepare(t, withFallback("after: 5s, overwrite: always"), config.ForRun, down)
+			time.AfterFunc(10*s, func() { tr.put("auth", later) })
+			equal(t, "exit code", tr.Run(t.Context()).ExitCode, 3)
+			equal(t, "the file", tr.file("auth"), want)
+		})
+	}
 	obstruct := func(tr *trial) string {
 		path := filepath.Join(tr.folder, "auth")
 		if err := os.Mkdir(path, 0o700); err != nil {

@@ -138,26 +138,19 @@ func (g *Gate) continuesWithout(ctx context.Context, entry *node) bool {
 	if g.cover == nil || !g.cover.file.Continues() || ctx.Err() != nil || !g.blamesUpstream(g.root) {
 		return false
 	}
-	g.mu.Lock()
-	othersFailed := false
-	for leaf := range entry.leaves() {
-		othersFailed = othersFailed || (leaf.state == Failed && !leaf.Upstream)
-	}
-	already := g.cover.waiving
-	g.mu.Unlock()
-	return !othersFailed && !already && g.cover.applyNow(ctx)
+	othersFailed := g.anyLeaf(entry, func(leaf *node) bool { return leaf.state == Failed && !leaf.Upstream })
+	return !othersFailed && !g.cover.isWaiving() && g.cover.applyNow(ctx)
 }
 
 // blamesUpstream reports whether the wait for an upstream probe at or below n ended in that probe's own failure.
 func (g *Gate) blamesUpstream(n *node) bool {
+	return g.anyLeaf(n, func(leaf *node) bool { return leaf.Upstream && leaf.state == Failed && leaf.down })
+}
+
+func (g *Gate) anyLeaf(n *node, fits func(leaf *node) bool) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for leaf := range n.leaves() {
-		if leaf.Upstream && leaf.state == Failed && leaf.down {
-			return true
-		}
-	}
-	return false
+	return !n.eachLeaf(func(leaf *node) bool { return !fits(leaf) })
 }
 
 func (g *Gate) isSettled(n *node) bool {
@@ -175,12 +168,12 @@ func (g *Gate) settled(n *node) bool {
 		return n.enough(g.settled)
 	case n.state != Passed:
 		return false
-	case !*n.Recheck || g.config.Once:
+	case g.config.Once:
 		return true
 	case !n.GivesToken:
-		return n.passedEpoch == g.epoch
+		return !*n.Recheck || n.passedEpoch == g.epoch
 	case n.renewAt.IsZero():
-		return !n.rejected && n.passedRound == g.round
+		return !n.rejected && (!*n.Recheck || n.passedRound == g.round)
 	}
 	return !n.rejected && time.Now().Before(n.renewAt)
 }
@@ -192,24 +185,36 @@ func (g *Gate) setResult(open bool) {
 	switch {
 	case !open || !g.root.holds():
 		g.result = NotReady
-	case g.root.isDegraded():
+	case !g.root.hasPassed():
 		g.result, g.opened = Degraded, true
 	default:
 		g.result, g.opened = Ready, true
 	}
 }
 
-// setState is the one place where a leaf's state changes. The caller holds g.mu.
-func (g *Gate) setState(leaf *node, state State, unneeded bool) {
+// change keeps the outage's clock and a sidecar's result in step with a change to a leaf. The caller holds g.mu.
+func (g *Gate) change(leaf *node, apply func()) {
 	if leaf.Upstream && g.cover != nil {
 		g.cover.count(leaf, -1)
-		defer g.cover.track()
-		defer g.cover.count(leaf, +1)
+		apply()
+		g.cover.count(leaf, +1)
+		g.cover.track()
+	} else {
+		apply()
 	}
-	leaf.state, leaf.unneeded, leaf.steadying = state, unneeded, false
-	if state != Passed && g.result.IsOpen() && !g.root.holds() {
+	if leaf.state != Passed && g.result.IsOpen() && !g.root.holds() {
 		g.result = NotReady
 	}
+}
+
+func (g *Gate) setState(leaf *node, state State, unneeded bool) {
+	g.change(leaf, func() { leaf.state, leaf.unneeded, leaf.steadying = state, unneeded, false })
+}
+
+func (g *Gate) setProbing(leaf *node, probing bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.change(leaf, func() { leaf.probing = probing })
 }
 
 func (g *Gate) emit(kind EventKind, leaf *node, text string) {

@@ -248,7 +248,7 @@ func TestTokens(t *testing.T) {
 		equalTimes(t, "fetches", tr.times("uaa"), 0, s)
 	})
 	bubble(t, "a saved one is fresh when the gate opens", func(t *testing.T) {
-		tr := prepare(t, "probes: [{name: uaa, TOKEN_SAVED}, {name: db, TCP}]", config.ForRun, world{"db": until(time.Minute, forbidden)})
+		tr := prepare(t, "probes: [{name: uaa, TOKEN_SAVED, recheck: false}, {name: db, TCP}]", config.ForRun, world{"db": until(time.Minute, forbidden)})
 		tr.lifetime = 10 * s
 		tr.Run(t.Context())
 		equal(t, "the saved token", tr.file("token"), "token@1m0s")
@@ -264,6 +264,12 @@ func TestTokens(t *testing.T) {
 		tr.takes = ms
 		tr.Run(t.Context())
 		equalTimes(t, "fetches", tr.times("uaa"), 0, s+2*ms)
+	})
+	bubble(t, "a save that fails is the cause, whatever else has failed", func(t *testing.T) {
+		tr := prepare(t, "probes: [{need: 1, parallel: [{name: a, TCP, fail_on: auth}, {name: uaa, TOKEN_SAVED}]}]", config.ForRun, world{"a": always(forbidden), "uaa": until(s, refused)})
+		tr.leaves[1].Save.Path = tr.folder
+		culprit, _ := tr.Run(t.Context()).Culprit()
+		equal(t, "culprit", culprit.Name, "uaa")
 	})
 	bubble(t, "a save that fails is exit 4, at once", func(t *testing.T) {
 		tr := prepare(t, text, config.ForRun, nil)

@@ -43,7 +43,7 @@ func (g *Gate) awaitLeaf(ctx context.Context, leaf *node, once bool) bool {
 	g.mu.Lock()
 	settled, covered := g.settled(leaf), leaf.Upstream && g.cover != nil && g.cover.waiving
 	// Once the fallback stands in, an upstream probe is not tried for the first time, only checked again.
-	skip := settled || (covered && leaf.waivedIn == 0 && leaf.state != Passed)
+	skip := settled || (covered && leaf.waivedIn == 0 && leaf.state != Passed && !leaf.unneeded)
 	if !skip {
 		leaf.waitStarted, leaf.interrupt = time.Now(), interrupt
 		if leaf.state != Passed && leaf.waivedIn == 0 {
@@ -57,7 +57,9 @@ func (g *Gate) awaitLeaf(ctx context.Context, leaf *node, once bool) bool {
 	}
 
 	w := &wait{Gate: g, leaf: leaf}
+	g.setProbing(leaf, true)
 	passed = w.retry(ctx, once || covered)
+	g.setProbing(leaf, false)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -115,8 +117,12 @@ func (w *wait) retry(ctx context.Context, once bool) bool {
 // freshTokens renews the tokens that are due, by waiting for their probes, and returns the number of each.
 func (w *wait) freshTokens(ctx context.Context, once bool) (numbers []int, ok bool) {
 	for _, source := range w.leaf.sources {
-		if !w.await(ctx, source, once) {
-			return nil, false
+		if !w.isSettled(source) {
+			w.setProbing(w.leaf, false)
+			if !w.await(ctx, source, once) {
+				return nil, false
+			}
+			w.setProbing(w.leaf, true)
 		}
 		w.mu.Lock()
 		numbers = append(numbers, source.passes)
@@ -196,7 +202,8 @@ func (w *wait) fail(failure *probes.Failure, tokens []int) {
 	leaf := w.leaf
 	w.steadySince = time.Time{}
 	w.mu.Lock()
-	leaf.failure, leaf.down, leaf.token, leaf.steadying = failure, true, "", false
+	leaf.failure, leaf.token, leaf.steadying = failure, "", false
+	leaf.markDown()
 	if leaf.waivedIn == 0 {
 		w.setState(leaf, Waiting, false)
 	}
@@ -224,7 +231,10 @@ func (w *wait) noteCutOff(ctx context.Context, try outcome) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if long := time.Since(try.started) >= fair; !w.leaf.down && (long || (w.leaf.state != Passed && !w.leaf.steadying)) {
-		w.leaf.failure, w.leaf.down, w.leaf.steadying = try.failure, long, false
+		w.leaf.failure, w.leaf.steadying = try.failure, false
+		if long {
+			w.leaf.markDown()
+		}
 	}
 }
 

@@ -38,7 +38,10 @@ type node struct {
 	interrupt   context.CancelCauseFunc
 	failure     *probes.Failure
 	// down says that the probe itself has failed since it last passed; running out of time alone does not count.
-	down     bool
+	down      bool
+	downSince time.Time
+	// probing says that the wait is for the probe itself, and not for a token that it needs.
+	probing  bool
 	warnings []string
 
 	passes      int
@@ -96,9 +99,15 @@ func (n *node) holds() bool {
 	return n.Optional || n.waivedIn != 0 || (n.isLeaf() && n.state == Passed) || (!n.isLeaf() && n.enough((*node).holds))
 }
 
-// isDegraded reports whether the node holds only thanks to a waiver.
-func (n *node) isDegraded() bool {
-	return n.waivedIn != 0 || (!n.isLeaf() && !n.enough(func(member *node) bool { return member.holds() && !member.isDegraded() }))
+func (n *node) markDown() {
+	if !n.down {
+		n.down, n.downSince = true, time.Now()
+	}
+}
+
+// hasPassed reports whether the node holds without the help of a waiver.
+func (n *node) hasPassed() bool {
+	return n.waivedIn == 0 && ((n.isLeaf() && n.state == Passed) || (!n.isLeaf() && n.enough((*node).hasPassed)))
 }
 
 func (n *node) status() ProbeStatus {
@@ -108,6 +117,6 @@ func (n *node) status() ProbeStatus {
 	}
 	return ProbeStatus{
 		Name: n.Name, Kind: n.Kind, Target: n.Target, State: n.state, Attempts: n.attempts, Elapsed: elapsed,
-		Failure: n.failure, Steadying: n.steadying, StableFor: n.StableFor, Unneeded: n.unneeded, Upstream: n.Upstream,
+		Failure: n.failure, Steadying: n.steadying, StableFor: n.StableFor, Unneeded: n.unneeded, Upstream: n.Upstream, saveFailed: n.saveOwed,
 	}
 }

@@ -24,7 +24,7 @@ type outage struct {
 
 // count adds an upstream probe to the counts, or with -1 takes it out.
 func (o *outage) count(leaf *node, step int) {
-	if leaf.state == Waiting {
+	if leaf.state == Waiting && leaf.probing {
 		o.waiting += step
 	}
 	if leaf.state != Passed && !leaf.unneeded {

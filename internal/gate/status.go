@@ -80,6 +80,8 @@ type ProbeStatus struct {
 	// Unneeded says that it was waived because enough of its group had passed.
 	Unneeded bool
 	Upstream bool
+
+	saveFailed bool
 }
 
 // FallbackStatus is the fallback at one moment.
@@ -94,6 +96,7 @@ type FallbackStatus struct {
 // Culprit returns the probe that best explains why the gate is shut, if any does.
 func (s Status) Culprit() (ProbeStatus, bool) {
 	for _, fits := range []func(ProbeStatus) bool{
+		func(p ProbeStatus) bool { return p.State == Failed && p.saveFailed },
 		func(p ProbeStatus) bool {
 			return p.State == Failed && p.Failure != outOfTime && p.Failure != notRechecked
 		},

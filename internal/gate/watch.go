@@ -12,12 +12,13 @@ import (
 func (g *Gate) Watch(ctx context.Context, interval time.Duration) Status {
 	g.signalled = ctx
 	var renewers sync.WaitGroup
+	recovered := make(chan struct{}, 1)
 	for _, leaf := range g.leaves {
 		if leaf.GivesToken && leaf.Save != nil {
-			renewers.Go(func() { g.keepFresh(ctx, leaf, interval) })
+			renewers.Go(func() { g.keepFresh(ctx, leaf, interval, recovered) })
 		}
 	}
-	for told := Pending; ctx.Err() == nil; sleep(ctx, interval) {
+	for told := Pending; ctx.Err() == nil; {
 		open := g.runRound(ctx)
 		if ctx.Err() != nil {
 			break
@@ -36,6 +37,11 @@ func (g *Gate) Watch(ctx context.Context, interval time.Duration) Status {
 			told = status.Result
 			g.observe(Event{Kind: RoundChanged, Status: &status})
 		}
+		select {
+		case <-time.After(interval):
+		case <-recovered:
+		case <-ctx.Done():
+		}
 	}
 	renewers.Wait()
 	g.cover.finish(false, false)
@@ -45,7 +51,8 @@ func (g *Gate) Watch(ctx context.Context, interval time.Duration) Status {
 }
 
 // keepFresh renews a saved token on time, even between rounds or while one is held up by another probe.
-func (g *Gate) keepFresh(ctx context.Context, leaf *node, interval time.Duration) {
+// After a renewal that had to wait, it asks for a round, since only that can make the result ready again.
+func (g *Gate) keepFresh(ctx context.Context, leaf *node, interval time.Duration, recovered chan<- struct{}) {
 	const longestNap = time.Second // a round may fetch a token with a shorter life meanwhile
 	for {
 		g.mu.Lock()
@@ -57,6 +64,12 @@ func (g *Gate) keepFresh(ctx context.Context, leaf *node, interval time.Duration
 		case left > 0:
 			nap = min(nap, left)
 		case g.await(ctx, leaf, false) && g.holdsToken(leaf):
+			if !g.Status().Result.IsOpen() {
+				select {
+				case recovered <- struct{}{}:
+				default:
+				}
+			}
 			continue
 		default:
 			nap = interval

@@ -50,10 +50,35 @@ func TestSidecar(t *testing.T) {
 	bubble(t, "an optional probe never makes it not ready", func(t *testing.T) {
 		tr := prepare(t, "probes: [{name: a, TCP, optional: true, timeout: 3s}]", config.ForSidecar, world{"a": between(5*s, 40*s, forbidden)})
 		at := watch(t, tr)
-		equal(t, "while it is waited for", at(11*s).Result, Ready)
-		equal(t, "once it is waived", at(14*s).Result, Degraded)
+		equal(t, "while it is down", at(11*s).Result, Degraded)
 		equal(t, "once it is back", at(44*s).Result, Ready)
-		equalTimes(t, "later rounds make one attempt", tr.times("a")[5:], 23*s, 33*s, 43*s)
+		equalTimes(t, "one attempt a round", tr.times("a"), 0, 10*s, 20*s, 30*s, 40*s)
+	})
+	bubble(t, "an optional upstream makes the fallback due only after its timeout", func(t *testing.T) {
+		tr := prepare(t, "{probes: [{name: a, TCP, optional: true, timeout: 25s}], fallback: {FILE}}", config.ForSidecar, world{"a": from(5*s, refused)})
+		watch(t, tr)(time.Minute)
+		equalTimes(t, "writes", tr.said("fallback written"), 40*s)
+	})
+	bubble(t, "a group that stood on the fallback sees one member come back", func(t *testing.T) {
+		tr := prepare(t, "{probes: [{need: 1, parallel: [{name: a, TCP}, {name: b, TCP}]}], fallback: {FILE, after: 5s, then: continue}}",
+			config.ForSidecar, world{"a": always(refused), "b": until(20*s, refused)})
+		tr.takes = ms
+		at := watch(t, tr)
+		expect(t, at(6*s), Degraded, 0, Waived, Waived)
+		expect(t, at(26*s), Ready, 0, Waived, Passed)
+		equal(t, "the fallback still stands in", tr.cover.isWaiving(), false)
+	})
+	bubble(t, "a healthy upstream that another probe cut short is no outage", func(t *testing.T) {
+		tr := prepare(t, "{probes: [{parallel: [{name: a, TCP, stable_for: 1s}, {name: b, TCP, fail_on: auth}]}], fallback: {upstream: a, FILE, after: 5s}}",
+			config.ForSidecar, world{"b": always(forbidden)})
+		equal(t, "action", watch(t, tr)(time.Minute).Fallback.Action, NotNeeded)
+	})
+	bubble(t, "is ready again as soon as a renewal recovers", func(t *testing.T) {
+		tr := prepare(t, "probes: [{name: uaa, TOKEN_SAVED}]", config.ForSidecar, world{"uaa": between(3*s, 5*s, forbidden)})
+		tr.lifetime = 5 * s
+		at := watch(t, tr)
+		equal(t, "while it fails", at(4500*ms).Result, NotReady)
+		equal(t, "afterwards", at(5001*ms).Result, Ready)
 	})
 	bubble(t, "a probe that gives up is tried again next round", func(t *testing.T) {
 		tr := prepare(t, "probes: [{name: a, TCP, fail_on: auth}]", config.ForSidecar, world{"a": until(15*s, forbidden)})

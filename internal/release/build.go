@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"waitgate/internal/release/flags"
 )
 
 // environment overrides each setting of the builder's own that would change the binary.
@@ -17,7 +19,7 @@ func (p platform) environment() []string {
 	}
 }
 
-// build returns the binary. Its flags are the Dockerfile's; leaving out inlining makes it about 8% smaller.
+// build returns the binary.
 func build(root, version string, target platform) ([]byte, error) {
 	folder, err := os.MkdirTemp("", "waitgate-release")
 	if err != nil {
@@ -25,7 +27,7 @@ func build(root, version string, target platform) ([]byte, error) {
 	}
 	defer os.RemoveAll(folder)
 	path := filepath.Join(folder, "waitgate")
-	_, err = output(target.environment(), "go", "build", "-C", root, "-trimpath", "-gcflags=all=-l", "-ldflags=-s -w -X main.version="+version, "-o", path, ".")
+	_, err = output(target.environment(), "go", append([]string{"build", "-C", root, "-o", path}, flags.Build(version)...)...)
 	if err != nil {
 		return nil, err
 	}

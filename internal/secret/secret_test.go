@@ -19,7 +19,9 @@ func TestEveryEchoIsMasked(t *testing.T) {
 	set.Add(password)
 	inJSON, _ := json.Marshal(password)
 	echoes := []string{
-		password, password[:20], url.QueryEscape(password), url.PathEscape(password), html.EscapeString(password),
+		password, password[:12], `hunter2%20%22p%40ss/w%3ard%22<%26>%C3%A9%2Btail`, `hunter2 &quot;p@ss&#x2F;w:rd&quot;&lt;&amp;&gt;&#233;+tail`,
+		`hunter2 \"p@ss\/w:rd\"<&>\u00E9+tail`, fmt.Sprintf("%X", password),
+		url.QueryEscape(password), url.PathEscape(password), html.EscapeString(password),
 		string(inJSON[1 : len(inJSON)-1]), strings.Trim(fmt.Sprintf("%q", password), `"`), hex.EncodeToString([]byte(password)),
 	}
 	for _, echo := range echoes {

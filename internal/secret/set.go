@@ -1,14 +1,8 @@
 package secret
 
 import (
-	"encoding/base64"
-	"encoding/hex"
-	"encoding/json"
-	"html"
-	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -17,7 +11,7 @@ import (
 const (
 	mask = "***"
 	// A secret is recognised by this many first bytes, since servers cut what they echo.
-	recognisable = 16
+	recognisable = 12
 	// A shorter secret is masked only as a whole word, or "1" would ruin every address.
 	shortestFragment = 4
 	// Earlier values of a secret that changes stay masked, but a sidecar cannot keep them all.
@@ -100,6 +94,8 @@ var looksSecret = sync.OnceValue(func() *regexp.Regexp {
 
 func (s *Set) redact(text string) string {
 	hidden := make([]bool, len(text))
+	plain := unescape(text)
+	hiddenInPlain := make([]bool, len(plain.text))
 	s.mu.Lock()
 	for _, generations := range s.bySource {
 		for _, secret := range generations {
@@ -108,10 +104,18 @@ func (s *Set) redact(text string) string {
 			}
 			for _, encoding := range secret.encodings {
 				markEchoes(hidden, text, encoding)
+				if plain.text != text {
+					markEchoes(hiddenInPlain, plain.text, encoding)
+				}
 			}
 		}
 	}
 	s.mu.Unlock()
+	for i, isSecret := range hiddenInPlain {
+		if isSecret {
+			mark(hidden, plain.from[i].start, plain.from[i].end)
+		}
+	}
 	if strings.Contains(text, `"`) || strings.Contains(text, "eyJ") {
 		for _, at := range looksSecret().FindAllStringSubmatchIndex(text, -1) {
 			mark(hidden, max(at[2], at[4]), at[1])
@@ -159,41 +163,4 @@ func mark(hidden []bool, start, end int) {
 	for i := start; i < end; i++ {
 		hidden[i] = true
 	}
-}
-
-// encodings lists the forms in which a server or a library may repeat a secret.
-func encodings(text string) []string {
-	text = strings.TrimSpace(text[:min(len(text), longestScan)])
-	if scheme, credential, ok := strings.Cut(text, " "); ok && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
-		return append(encodings(credential), text)
-	}
-	inJSON, _ := json.Marshal(text) // a string always marshals
-	inGo, inASCII := strconv.Quote(text), strconv.QuoteToASCII(text)
-	inQuery := url.QueryEscape(text)
-	forms := []string{
-		text, inQuery, strings.ReplaceAll(inQuery, "+", "%20"), url.PathEscape(text), url.UserPassword("", text).String()[1:],
-		html.EscapeString(text), string(inJSON[1 : len(inJSON)-1]), inGo[1 : len(inGo)-1], inASCII[1 : len(inASCII)-1],
-		strings.ReplaceAll(inGo[1:len(inGo)-1], "/", `\/`),
-	}
-	if len(text) >= shortestFragment {
-		forms = append(forms, hex.EncodeToString([]byte(text)))
-		forms = append(forms, base64Forms(text)...)
-		forms = append(forms, base64Forms(inQuery)...)
-	}
-	slices.Sort(forms)
-	return slices.DeleteFunc(slices.Compact(forms), func(form string) bool { return form == "" })
-}
-
-// base64Forms gives the characters that text alone decides, at each of the
-// three offsets that it can have inside longer base64, such as a Basic header.
-func base64Forms(text string) []string {
-	var forms []string
-	for offset := range 3 {
-		padded := append(make([]byte, offset), text...)
-		first, end := (offset*8+5)/6, len(padded)*8/6
-		forms = append(forms,
-			base64.RawStdEncoding.EncodeToString(padded)[first:end],
-			base64.RawURLEncoding.EncodeToString(padded)[first:end])
-	}
-	return forms
 }

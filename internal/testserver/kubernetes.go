@@ -84,7 +84,6 @@ func (k *Kubernetes) Call(t testing.TB, method, path, body string) []byte {
 	return k.callUntilAccepted(t, k.client, method, "https://"+k.Address+path, header, body)
 }
 
-
 // Kubectl runs kubectl as the admin, with input on its standard input, and returns what it printed.
 func (k *Kubernetes) Kubectl(t testing.TB, input string, args ...string) (string, error) {
 	t.Helper()

@@ -15,13 +15,14 @@ import (
 	"time"
 
 	_ "waitgate/internal/cli" // so that go test does not reuse a result from before the product changed
+	"waitgate/internal/release/flags"
 	"waitgate/internal/testserver"
 )
 
 var (
 	folder string
 	built  = sync.OnceValue(func() error {
-		cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(folder, "waitgate"), ".")
+		cmd := exec.Command("go", append([]string{"build", "-o", filepath.Join(folder, "waitgate")}, flags.Build("")...)...)
 		cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w\n%s", err, output)
