@@ -83,7 +83,7 @@ probes:
 		"a blank line with tab": changed("probes:\n", "probes:\n\t\n"),
 		"document markers":      "---\n" + clean + "---\n# nothing more\n",
 		"quoted numbers":        changed("90", `"90"`, "need: 1", "need: '1'"),
-		"other durations":       changed("90", "1m30s", "1m\n", "60.0\n"),
+		"other durations":       changed("90", "1m30s", "1m\n", "6.0E+1\n"),
 		"yes":                   changed("true", "yes"),
 		"True":                  changed("true", "True"),
 		"upper case":            changed("http:", "HTTP:", "[auth]", "[AUTH]"),

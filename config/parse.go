@@ -78,16 +78,18 @@ func (l *loader) checkCharacters(text string) bool {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		indent := true
-		for column, char := range []rune(line) {
+		indent, letters := true, []rune(line)
+		for column, char := range letters {
 			problem := ""
 			switch {
 			case char == utf8.RuneError && !utf8.ValidString(line):
 				problem = "this is not UTF-8; save the file as UTF-8"
 			case unicode.IsControl(char) && !unicode.IsSpace(char):
 				problem = fmt.Sprintf("a control character (%U) stands here; remove it", char)
-			case indent && char == '\u00a0':
-				problem = "a no-break space stands here, as pasted from a web page; indent with plain spaces"
+			case char == '\u00a0' && (indent || isJustAKey(letters[:column])):
+				problem = "a no-break space stands here, as pasted from a web page; use a plain space"
+			case number == 1 && strings.HasPrefix(line, "```"):
+				problem = "this is a Markdown fence; remove the lines with ```"
 			}
 			if problem != "" {
 				l.errorf(fmt.Sprintf("%s:%d:%d", l.document, number, column+1), "%s", problem)
@@ -97,6 +99,16 @@ func (l *loader) checkCharacters(text string) bool {
 		}
 	}
 	return true
+}
+
+// isJustAKey reports whether the start of a line is a key and its colon, or a list's dash.
+func isJustAKey(start []rune) bool {
+	const longestKey = 80
+	if len(start) > longestKey {
+		return false
+	}
+	key, hasColon := strings.CutSuffix(strings.TrimLeft(string(start), " -"), ":")
+	return key == "" || (hasColon && isVariableName(key))
 }
 
 // jsonAsYAML rewrites the little of JSON that the YAML parser refuses: tabs between tokens, and surrogate pairs.
@@ -137,6 +149,8 @@ func (l *loader) syntaxError(text string, err error) {
 		l.errorf(at, "a value that starts with * or & is an alias or an anchor, and this one is not valid; if it is text, put it in quotes")
 	case says(" tag") || failure.Stage == yaml.ResolverStage:
 		l.errorf(at, tagAdvice)
+	case strings.HasPrefix(strings.TrimSpace(text), "//") || strings.Contains(text, " // ") || strings.Contains(text, "\n// "):
+		l.errorf(at, "not valid here; if there is a // comment above, start it with # instead")
 	case strings.ContainsAny(line, curlyQuotes):
 		l.errorf(at, curlyAdvice)
 	case strings.Contains(line, "${") && strings.Contains(failure.ContextMsg, "flow"):

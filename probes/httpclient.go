@@ -126,7 +126,8 @@ func (c *httpClient) send(ctx context.Context, method string, address *url.URL, 
 	if err != nil {
 		return nil, throughProxy(c.env.explain(err), proxy)
 	}
-	c.env.afterwards(func() { _ = response.Body.Close() })
+	unread := response.Body
+	c.env.afterwards(func() { _ = unread.Close() })
 	return &reply{Response: response, proxy: proxy}, nil
 }
 

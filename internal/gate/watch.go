@@ -19,24 +19,7 @@ func (g *Gate) Watch(ctx context.Context, interval time.Duration) Status {
 		}
 	}
 	for told := Pending; ctx.Err() == nil; {
-		open := g.runRound(ctx)
-		if ctx.Err() != nil {
-			break
-		}
-		if !open && g.blamesUpstream(g.root) {
-			g.cover.becomeDue()
-		}
-		g.mu.Lock()
-		if g.result == NotReady {
-			told = NotReady // the relapse was told as it happened
-		}
-		g.mu.Unlock()
-		g.setResult(open)
-		g.cover.warnOfLeftover()
-		if status := g.Status(); status.Result != told {
-			told = status.Result
-			g.observe(Event{Kind: RoundChanged, Status: &status})
-		}
+		told = g.watchRound(ctx, told)
 		select {
 		case <-time.After(interval):
 		case <-recovered:
@@ -48,6 +31,27 @@ func (g *Gate) Watch(ctx context.Context, interval time.Duration) Status {
 	status := g.Status()
 	status.Result = Interrupted
 	return status
+}
+
+// watchRound runs one round, and tells of its result unless that is the one told last.
+func (g *Gate) watchRound(ctx context.Context, told Result) Result {
+	open := g.runRound(ctx)
+	if ctx.Err() != nil {
+		return told
+	}
+	if !open && g.blamesUpstream(g.root) {
+		g.cover.becomeDue()
+	}
+	if g.Status().Result == NotReady {
+		told = NotReady // the relapse was told as it happened
+	}
+	g.setResult(open)
+	g.cover.warnOfLeftover()
+	status := g.Status()
+	if status.Result != told {
+		g.observe(Event{Kind: RoundChanged, Status: &status})
+	}
+	return status.Result
 }
 
 // keepFresh renews a saved token on time, even between rounds or while one is held up by another probe.

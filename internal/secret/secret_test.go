@@ -45,6 +45,7 @@ func TestQuote(t *testing.T) {
 	for text, want := range map[string]string{
 		"no route to 127.0.0.1 after 11 tries":                            "no route to 127.0.0.1 after 11 tries",
 		"password 1 is wrong":                                             "password *** is wrong",
+		"cannot clone https://bot:p@ss@git/x":                             "cannot clone https://bot:***@git/x",
 		"token abcdef expired":                                            "token *** expired",
 		"a\x1b[2J\r\nb\u202ec\x00":                                        "a [2J b c",
 		`{"access_token": "unknown to us", "ok": false}`:                  `{"access_token": "***", "ok": false}`,

@@ -87,9 +87,9 @@ func Printable(text string) string {
 	}, text)
 }
 
-// looksSecret finds credentials that were never ours to know: a JWT, or a JSON field named like one.
+// looksSecret finds credentials that were never ours to know: a JWT, a JSON field named like one, or a URL's password.
 var looksSecret = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w.-]*)|(?i:token|secret|secretid|password)"\s*:\s*"((?:[^"\\]|\\.)+)`)
+	return regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w.-]*)|(?i:token|secret|secretid|password)"\s*:\s*"((?:[^"\\]|\\.)+)|://[^/\s:@]*:([^/\s]+)@`)
 })
 
 func (s *Set) redact(text string) string {
@@ -116,9 +116,9 @@ func (s *Set) redact(text string) string {
 			mark(hidden, plain.from[i].start, plain.from[i].end)
 		}
 	}
-	if strings.Contains(text, `"`) || strings.Contains(text, "eyJ") {
+	if strings.ContainsAny(text, `"@`) || strings.Contains(text, "eyJ") {
 		for _, at := range looksSecret().FindAllStringSubmatchIndex(text, -1) {
-			mark(hidden, max(at[2], at[4]), at[1])
+			mark(hidden, max(at[2], at[4], at[6]), max(at[3], at[5], at[7]))
 		}
 	}
 

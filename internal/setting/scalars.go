@@ -2,6 +2,7 @@ package setting
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -9,8 +10,8 @@ import (
 // ParseDuration reads Go's form (1m30s) or bare seconds. It refuses a negative duration.
 func ParseDuration(text string) (time.Duration, error) {
 	text = strings.TrimSpace(text)
-	if strings.Trim(text, "0123456789.") == "" {
-		text += "s"
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil && strings.Trim(text, "0123456789.eE+-") == "" {
+		text = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
 	}
 	duration, err := time.ParseDuration(text)
 	if err != nil || duration < 0 {
