@@ -62,6 +62,8 @@ func (l *loader) unknownKey(unknown pair, fields []setting.Field, others []strin
 	switch before, _, hasColon := strings.Cut(name, ":"); {
 	case strings.ContainsAny(name, curlyQuotes):
 		l.errorf(l.at(unknown.key), curlyAdvice)
+	case strings.HasPrefix(name, "//"):
+		l.errorf(l.at(unknown.key), commentAdvice)
 	case hasColon && slices.Contains(valid, before):
 		l.errorf(l.at(unknown.key), "put a space after %s:", before)
 		return before

@@ -149,8 +149,8 @@ func (l *loader) syntaxError(text string, err error) {
 		l.errorf(at, "a value that starts with * or & is an alias or an anchor, and this one is not valid; if it is text, put it in quotes")
 	case says(" tag") || failure.Stage == yaml.ResolverStage:
 		l.errorf(at, tagAdvice)
-	case strings.HasPrefix(strings.TrimSpace(text), "//") || strings.Contains(text, " // ") || strings.Contains(text, "\n// "):
-		l.errorf(at, "not valid here; if there is a // comment above, start it with # instead")
+	case regexp.MustCompile(`(?m)^\s*//`).MatchString(text):
+		l.errorf(at, commentAdvice)
 	case strings.ContainsAny(line, curlyQuotes):
 		l.errorf(at, curlyAdvice)
 	case strings.Contains(line, "${") && strings.Contains(failure.ContextMsg, "flow"):
@@ -163,7 +163,8 @@ func (l *loader) syntaxError(text string, err error) {
 }
 
 const (
-	curlyQuotes = "\u2018\u2019\u201c\u201d\u201e"
-	curlyAdvice = `a curly quote stands here, which YAML takes for text; use a straight one (" or ')`
-	tagAdvice   = "a value that starts with ! is a YAML tag; if it is text, put it in quotes"
+	curlyQuotes   = "\u2018\u2019\u201c\u201d\u201e"
+	curlyAdvice   = `a curly quote stands here, which YAML takes for text; use a straight one (" or ')`
+	commentAdvice = "a // comment is neither JSON nor YAML; start it with # instead"
+	tagAdvice     = "a value that starts with ! is a YAML tag; if it is text, put it in quotes"
 )
