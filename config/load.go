@@ -92,7 +92,14 @@ func (l *loader) lookupEnv(name string) (string, bool) {
 		return "", false
 	}
 	value, ok := l.source.LookupEnv(name)
-	return strings.TrimSuffix(value, "\r"), ok
+	value = strings.TrimSuffix(value, "\r")
+	// A secret stays one wherever it is put, such as in a command's arguments.
+	for _, ending := range []string{"PASSWORD", "SECRET", "TOKEN"} {
+		if strings.HasSuffix(name, ending) {
+			l.config.Secrets.Add(value)
+		}
+	}
+	return value, ok
 }
 
 func (l *loader) getenv(name string) string {

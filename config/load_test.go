@@ -233,3 +233,10 @@ func FuzzTarget(f *testing.F) {
 		}
 	})
 }
+
+func TestAVariableNamedLikeASecretIsOneAnywhere(t *testing.T) {
+	cfg := mustLoad(t, Source{Targets: []string{`{exec: {command: [mysql, "-p${SECRET}", "${HOST}"]}}`}})
+	if got := cfg.Secrets.Quote("db refuses " + canary); got != "db refuses ***" {
+		t.Error(got)
+	}
+}

@@ -101,28 +101,7 @@ func (p *natsProbe) Describe() Description {
 }
 
 func (p *natsProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
-	var reported *Failure
-	for i, server := range p.servers {
-		serverCtx, cancel := shareOfTime(ctx, len(p.servers)-i)
-		err := p.try(serverCtx, env, server)
-		cancel()
-		if err == nil {
-			return Result{}, nil
-		}
-		// A server that answered has more to say than one that is down.
-		if failure := env.explain(err); reported == nil || (reported.Free && !failure.Free) {
-			reported = failure
-		}
-	}
-	return Result{}, reported
-}
-
-// shareOfTime keeps a silent server from using up the time of those after it.
-func shareOfTime(ctx context.Context, shares int) (context.Context, context.CancelFunc) {
-	if deadline, ok := ctx.Deadline(); ok && shares > 1 {
-		return context.WithTimeout(ctx, time.Until(deadline)/time.Duration(shares))
-	}
-	return context.WithCancel(ctx)
+	return Result{}, anyServer(ctx, env, p.servers, func(ctx context.Context, server secret.URL) error { return p.try(ctx, env, server) })
 }
 
 func (p *natsProbe) try(ctx context.Context, env *Env, server secret.URL) error {

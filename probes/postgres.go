@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -42,31 +41,11 @@ func (p *postgresProbe) Describe() Description {
 	return Description{Target: strings.TrimSuffix("postgres://"+strings.Join(hosts, ",")+"/"+p.libpq.database, "/")}
 }
 
-// Attempt passes with the first host that does. It reports a server's own word before a refused connection.
 func (p *postgresProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
-	var telling *Failure
-	for i, host := range p.libpq.hosts {
-		err := p.attemptHost(ctx, env, host, len(p.libpq.hosts)-i)
-		if err == nil {
-			return Result{}, nil
-		}
-		failure := env.explain(err)
-		if len(p.libpq.hosts) > 1 && !failure.Free {
-			failure.about("%s", ownText(host.String()))
-		}
-		if telling == nil || telling.Free && !failure.Free {
-			telling = failure
-		}
-	}
-	return Result{}, telling
+	return Result{}, anyServer(ctx, env, p.libpq.hosts, func(ctx context.Context, host postgresHost) error { return p.attemptHost(ctx, env, host) })
 }
 
-func (p *postgresProbe) attemptHost(ctx context.Context, env *Env, host postgresHost, hostsLeft int) error {
-	if deadline, ok := ctx.Deadline(); ok && hostsLeft > 1 { // a silent host must leave time for the others
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/time.Duration(hostsLeft))
-		defer cancel()
-	}
+func (p *postgresProbe) attemptHost(ctx context.Context, env *Env, host postgresHost) error {
 	session, err := p.logIn(ctx, env, host)
 	if err != nil {
 		return err

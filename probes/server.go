@@ -2,7 +2,9 @@ package probes
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"time"
 
 	"waitgate/internal/secret"
 	"waitgate/internal/setting"
@@ -34,6 +36,35 @@ func (e *Env) dialServer(ctx context.Context, socket, address string, settings *
 		return e.dialTLS(ctx, address, settings)
 	}
 	return e.dial(ctx, "tcp", address)
+}
+
+// anyServer passes with the first of the servers that does. Each gets a share of the time, so that a
+// silent one cannot use up the others'. One that answered is reported before one that is down.
+func anyServer[Server fmt.Stringer](ctx context.Context, env *Env, servers []Server, try func(context.Context, Server) error) error {
+	var telling *Failure
+	for i, server := range servers {
+		share, cancel := shareOfTime(ctx, len(servers)-i)
+		err := try(share, server)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		failure := env.explain(err)
+		if len(servers) > 1 && !failure.Free {
+			failure.about("%s", ownText(server.String()))
+		}
+		if telling == nil || (telling.Free && !failure.Free) {
+			telling = failure
+		}
+	}
+	return telling
+}
+
+func shareOfTime(ctx context.Context, shares int) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok && shares > 1 {
+		return context.WithTimeout(ctx, time.Until(deadline)/time.Duration(shares))
+	}
+	return ctx, func() {}
 }
 
 // isHostAndPort checks an address that was put together from variables, and is about to be printed.
