@@ -16,6 +16,7 @@ linters:
       exclude-functions:
         - (io.Closer).Close
         - (net.Conn).Close
+        - (net.Listener).Close
         - (*os.File).Close
         - (*crypto/tls.Conn).Close
         - os.Remove

@@ -1,4 +1,9 @@
 // Command waitgate holds a workload back until what it depends on really works.
+//
+// Naming memory mappings, and watching the CPU limit, cost start-up time and do nothing for so brief a program.
+//
+//go:debug decoratemappings=0
+//go:debug updatemaxprocs=0
 package main
 
 import (

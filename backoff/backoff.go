@@ -19,8 +19,8 @@ const (
 	eagerLocal  = 10 * time.Millisecond
 	eagerRemote = 50 * time.Millisecond
 	eagerMax    = 250 * time.Millisecond
-	// Each second of waiting adds 2.5ms to the pause, so the lag stays a small share of the outage.
-	eagerMultiplier = 1.0025
+	// Each second of waiting adds 4ms to the pause, so the lag stays a small share of the outage.
+	eagerMultiplier = 1.004
 )
 
 // Policy is the settings of a schedule. What is left zero takes its default.

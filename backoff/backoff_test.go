@@ -55,8 +55,8 @@ func TestBounds(t *testing.T) {
 
 func TestEagerPausesGrowWithTheTimeWaited(t *testing.T) {
 	var waited time.Duration
-	for _, pause := range pauses(Policy{Jitter: new(0.0)}, FreeLocal, 1200) {
-		if want := 10*ms + waited/400; (pause - want).Abs() > ms {
+	for _, pause := range pauses(Policy{Jitter: new(0.0)}, FreeLocal, 800) {
+		if want := 10*ms + waited/250; (pause - want).Abs() > ms {
 			t.Fatalf("after %s the pause is %s, want %s", waited, pause, want)
 		}
 		waited += pause

@@ -79,11 +79,32 @@ func (e *Env) connectTCP(ctx context.Context, address string) (net.Conn, *Failur
 	unanswered.Free, unanswered.Remote = true, remote
 	e.expectFailure(unanswered)
 
+	if !remote && e.eager {
+		if conn, failure := inTurn(ctx, addresses); conn != nil || failure.Reason != Timeout {
+			return conn, failure
+		}
+	}
 	conn, failure := race(ctx, addresses, e.eager)
 	if failure != nil {
 		failure.Remote = remote
 	}
 	return conn, failure
+}
+
+// inTurn is for this machine, which answers at once unless a firewall drops the
+// request. It spares the most frequent attempts the goroutines and timers of a race.
+func inTurn(ctx context.Context, addresses []string) (net.Conn, *Failure) {
+	failures := map[string]*Failure{}
+	for _, address := range addresses {
+		conn, err := (&net.Dialer{KeepAlive: -1, Timeout: redialInterval}).DialContext(ctx, "tcp", address)
+		if err == nil {
+			return conn, nil
+		}
+		if failures[address] = connectFailure(address, err); failures[address].Reason == Timeout {
+			break
+		}
+	}
+	return nil, mostTelling(addresses, failures)
 }
 
 type dialOutcome struct {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,10 +38,22 @@ func (b *bench) peakMiB(args []string) float64 {
 	return quantile(peaks, 0.5)
 }
 
+// unpack writes the binaries afresh, as pulling an image does. How a file came
+// into the page cache moves both its start-up time and its resident set by a tenth.
+func (b *bench) unpack(names ...string) {
+	for _, name := range names {
+		path := filepath.Join(b.folder, name)
+		content, err := os.ReadFile(path)
+		must(errors.Join(err, os.Remove(path)))
+		must(os.WriteFile(path, content, 0o755))
+	}
+}
+
 func (b *bench) readyTarget() {
 	address := loopback(uncountedPort)
 	defer accept(address, func() {}).Close()
 	dial := tool{name: "a Go program that only dials", tcp: func(address string) []string { return []string{filepath.Join(b.folder, "dial"), address} }}
+	b.unpack("waitgate", "wait4x", "dial")
 	tools := []tool{b.waitgate, b.wait4x, dial, b.waitForIt, b.waitOn}
 	times := make([][]float64, len(tools))
 	for round := range 500 { // by turns, so that a slow spell hits all alike
@@ -101,7 +114,7 @@ func (b *bench) scale() {
 	measure := func(name string, count int, args ...string) (took, memory float64) {
 		args = append(args, targets(count)...)
 		var times []float64
-		for range 7 {
+		for range max(7, 20000/count) {
 			times = append(times, timed(args))
 		}
 		took, memory = quantile(times, 0.5), b.peakMiB(args)

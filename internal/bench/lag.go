@@ -111,7 +111,7 @@ func (b *bench) lagTable(title, unit string, among []window, byTool map[string][
 func (b *bench) portLag() {
 	byTool := map[string][]trial{}
 	for _, tool := range b.tools() {
-		byTool[tool.name] = b.measureLag(tool.tcp, max(tool.spacing, 200*time.Millisecond), 31, windows, func(port int) func() io.Closer {
+		byTool[tool.name] = b.measureLag(tool.tcp, max(tool.spacing, 200*time.Millisecond), 51, windows, func(port int) func() io.Closer {
 			return func() io.Closer { return accept(loopback(port), func() {}) }
 		})
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
+	"sync"
 	"time"
 
 	"waitgate/config"
@@ -14,8 +16,25 @@ import (
 	"waitgate/internal/sidecar"
 )
 
+// newGate returns a gate that prints. Once a few probes turn out to have to wait, the process
+// keeps to one core: waking the others at each attempt costs a sixth of its time, for nothing.
+func (c *call) newGate(cfg *config.Config) (run *gate.Gate) {
+	const few = 16
+	settleDown := sync.OnceFunc(func() {
+		if len(run.Status().Probes) <= few {
+			runtime.GOMAXPROCS(1)
+		}
+	})
+	run = gate.New(cfg, func(event gate.Event) {
+		if c.printer.Observe(event); event.Kind == gate.AttemptFailed {
+			settleDown()
+		}
+	})
+	return run
+}
+
 func (c *call) runGate(ctx context.Context, cfg *config.Config) int {
-	run := gate.New(cfg, c.printer.Observe)
+	run := c.newGate(cfg)
 	c.printer.ShowLive(run.Status)
 	ending := withSignal(ctx, report.Ending{Status: run.Run(ctx)})
 	if ending.ExitCode != 0 || len(c.command) == 0 {
@@ -86,7 +105,7 @@ func (c *call) runSidecar(ctx context.Context, cfg *config.Config, options sidec
 	if c.flags["timeout"].fromFlag {
 		c.printer.Warn("--timeout has no effect on a sidecar; limit its start with the host's own means, such as a startup probe")
 	}
-	run := gate.New(cfg, c.printer.Observe)
+	run := c.newGate(cfg)
 	if options.listen != "" {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.listen)
 		if err != nil {

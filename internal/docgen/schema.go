@@ -119,7 +119,7 @@ func (b schemaBuilder) value(t reflect.Type, field setting.Field) *schema {
 	case t.Kind() == reflect.Map:
 		return &schema{Type: []string{"object"}, PatternProperties: map[string]*schema{"^": b.value(t.Elem(), field)}}
 	case t.Kind() == reflect.Bool:
-		return &schema{Type: []string{"boolean", "string"}, Pattern: `^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|on|off)$|` + variable}
+		return &schema{Type: []string{"boolean", "string"}, Pattern: `^(true|True|false|False|yes|Yes|no|No|on|off)$|` + variable}
 	}
 	return &schema{Type: []string{"number", "string"}, Pattern: `^[0-9.]+$|` + variable}
 }

@@ -84,7 +84,7 @@ func TestFallbackOutcomes(t *testing.T) {
 	down := world{"uaa": always(refused)}
 	bubble(t, "a real file is kept, and is exit 3", func(t *testing.T) {
 		tr := prepare(t, withFallback(""), config.ForRun, down)
-		tr.put("auth", "real")
+		tr.put("real")
 		status := tr.Run(t.Context())
 		equal(t, "exit code", status.ExitCode, 3)
 		equal(t, "action", status.Fallback.Action, Kept)
@@ -92,13 +92,13 @@ func TestFallbackOutcomes(t *testing.T) {
 	})
 	bubble(t, "an empty file that may not be replaced is exit 1", func(t *testing.T) {
 		tr := prepare(t, withFallback("overwrite: never, after: 5s, then: continue"), config.ForRun, down)
-		tr.put("auth", "{}")
+		tr.put("{}")
 		equal(t, "exit code", tr.Run(t.Context()).ExitCode, 1)
 	})
 	for later, want := range map[string]string{"": "spare", "real": "real"} {
 		bubble(t, "exit 3 looks again at a file that was changed after the early write", func(t *testing.T) {
 			tr := prepare(t, withFallback("after: 5s, overwrite: always"), config.ForRun, down)
-			time.AfterFunc(10*s, func() { tr.put("auth", later) })
+			time.AfterFunc(10*s, func() { tr.put(later) })
 			equal(t, "exit code", tr.Run(t.Context()).ExitCode, 3)
 			equal(t, "the file", tr.file("auth"), want)
 		})
@@ -132,13 +132,13 @@ func TestFallbackOutcomes(t *testing.T) {
 	})
 	bubble(t, "a recovery calls off a write that waits on a blank file", func(t *testing.T) {
 		tr := prepare(t, withFallback("after: 5s"), config.ForRun, world{"uaa": until(5500*ms, refused)})
-		tr.put("auth", "")
+		tr.put("")
 		inRange(t, "elapsed", tr.Run(t.Context()).Elapsed, 5500*ms, 5550*ms)
 		equal(t, "the file", tr.file("auth"), "")
 	})
 	bubble(t, "so does a signal", func(t *testing.T) {
 		tr := prepare(t, withFallback(""), config.ForRun, down)
-		tr.put("auth", "")
+		tr.put("")
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Minute+500*ms, cancel)
 		equal(t, "elapsed", tr.Run(ctx).Elapsed, time.Minute+500*ms)
@@ -162,7 +162,7 @@ func TestFallbackOutcomes(t *testing.T) {
 	})
 	bubble(t, "a file that already is the fallback is reloaded once", func(t *testing.T) {
 		tr := prepare(t, withFallback("after: 5s, reload: {pid_file: none}"), config.ForRun, down)
-		tr.put("auth", "spare")
+		tr.put("spare")
 		equal(t, "exit code", tr.Run(t.Context()).ExitCode, 3)
 		equalTimes(t, "reloads", tr.said("nothing to reload"), 5*s)
 	})

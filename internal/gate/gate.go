@@ -77,12 +77,6 @@ func (g *Gate) build(entry *config.Entry) *node {
 	return n
 }
 
-func (g *Gate) token(name string) string {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.byName[name].token
-}
-
 // Run waits until the gate opens, the time is up, or ctx ends, which stands for a signal.
 func (g *Gate) Run(ctx context.Context) Status {
 	g.signalled = ctx

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"runtime"
 	"slices"
 )
 
@@ -43,6 +44,7 @@ func (g *Gate) start(ctx context.Context, members []*node, once bool) <-chan boo
 	outcomes := make(chan bool, len(members))
 	for _, member := range members {
 		go func() { outcomes <- g.await(ctx, member, once) }()
+		runtime.Gosched() // a member that is quick then hands its stack on, so a large group needs few at once
 	}
 	return outcomes
 }

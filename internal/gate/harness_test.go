@@ -182,9 +182,10 @@ func (tr *trial) file(name string) string {
 	return string(content)
 }
 
-func (tr *trial) put(name, content string) {
+// put writes the fallback's file.
+func (tr *trial) put(content string) {
 	tr.t.Helper()
-	if err := os.WriteFile(filepath.Join(tr.folder, name), []byte(content), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(tr.folder, "auth"), []byte(content), 0o600); err != nil {
 		tr.t.Fatal(err)
 	}
 }

@@ -88,52 +88,28 @@ func (w *wait) retry(ctx context.Context, once bool) bool {
 			return false
 		}
 		try := w.attempt(ctx, w.leaf)
-		var pause time.Duration
-		switch {
-		case try.cutOff:
+		if try.cutOff {
 			w.noteCutOff(ctx, try)
 			return false
-		case try.failure == nil:
-			if pause = w.steady(try); pause > 0 {
-				break
-			}
-			if try.failure = w.save(w.leaf, try.result.Content); try.failure == nil {
-				w.pass(try)
-				return true
-			}
-			fallthrough
-		default:
-			w.fail(try.failure, tokens)
-			if once || slices.Contains(w.leaf.FailOn, try.failure.Reason) {
-				return false
-			}
-			pause = w.pauseAfter(ctx, try)
 		}
-		sleep(ctx, pause)
+		if try.failure == nil {
+			if pause := w.steady(try); pause > 0 {
+				sleep(ctx, pause)
+				continue
+			}
+			try.failure = w.save(w.leaf, try.result.Content)
+		}
+		if try.failure == nil {
+			w.pass(try)
+			return true
+		}
+		w.fail(try.failure, tokens)
+		if once || slices.Contains(w.leaf.FailOn, try.failure.Reason) {
+			return false
+		}
+		sleep(ctx, w.pauseAfter(ctx, try))
 	}
 	return false
-}
-
-// freshTokens renews the tokens that are due, by waiting for their probes, and returns the number of each.
-func (w *wait) freshTokens(ctx context.Context, once bool) (numbers []int, ok bool) {
-	for _, source := range w.leaf.sources {
-		if !w.isSettled(source) {
-			w.setProbing(w.leaf, false)
-			if !w.await(ctx, source, once) {
-				return nil, false
-			}
-			w.setProbing(w.leaf, true)
-		}
-		w.mu.Lock()
-		numbers = append(numbers, source.passes)
-		waived := source.state == Waived
-		w.mu.Unlock()
-		if waived {
-			w.fail(&probes.Failure{Reason: probes.Missing, Message: "there is no token, since " + source.Name + " was waived"}, nil)
-			return nil, false
-		}
-	}
-	return numbers, true
 }
 
 // steady returns how long to pause before the next check of stable_for, or 0 if no more are needed.
@@ -186,15 +162,6 @@ func (w *wait) pass(try outcome) {
 		w.emit(Warning, leaf, text)
 	}
 	w.emit(kind, leaf, "")
-}
-
-// renewalTime is at 80% of the token's life, but late enough for the token to be used once.
-func renewalTime(try outcome) time.Time {
-	if try.result.Lifetime == 0 {
-		return time.Time{}
-	}
-	const soonest = 100 * time.Millisecond
-	return time.Now().Add(max(soonest, try.result.Lifetime/5*4-time.Since(try.started)))
 }
 
 // fail records a failed attempt. tokens are the numbers of the tokens that it used.

@@ -53,39 +53,3 @@ func (g *Gate) watchRound(ctx context.Context, told Result) Result {
 	}
 	return status.Result
 }
-
-// keepFresh renews a saved token on time, even between rounds or while one is held up by another probe.
-// After a renewal that had to wait, it asks for a round, since only that can make the result ready again.
-func (g *Gate) keepFresh(ctx context.Context, leaf *node, interval time.Duration, recovered chan<- struct{}) {
-	const longestNap = time.Second // a round may fetch a token with a shorter life meanwhile
-	for {
-		g.mu.Lock()
-		renewAt := leaf.renewAt
-		g.mu.Unlock()
-		nap := min(interval, longestNap)
-		switch left := time.Until(renewAt); {
-		case renewAt.IsZero():
-		case left > 0:
-			nap = min(nap, left)
-		case g.await(ctx, leaf, false) && g.holdsToken(leaf):
-			if !g.Status().Result.IsOpen() {
-				select {
-				case recovered <- struct{}{}:
-				default:
-				}
-			}
-			continue
-		default:
-			nap = interval
-		}
-		if !sleep(ctx, nap) {
-			return
-		}
-	}
-}
-
-func (g *Gate) holdsToken(leaf *node) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return leaf.state == Passed && time.Now().Before(leaf.renewAt)
-}
