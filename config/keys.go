@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -121,33 +120,6 @@ func (l *loader) locate(mapping *yaml.Node, path string) *yaml.Node {
 		return l.locate(value, rest)
 	}
 	return mapping
-}
-
-// override puts a flag's value into mapping. Unless replace is set, a value that is there stays.
-func (l *loader) override(mapping *yaml.Node, override Override, replace bool) {
-	name := override.Key[0]
-	existing := l.keysOf(mapping).get(name)
-	value := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: override.Value}
-	switch nested := len(override.Key) > 1; {
-	case existing != nil && nested && existing.Kind != yaml.MappingNode, existing != nil && !nested && !replace:
-		return
-	case nested:
-		value = &yaml.Node{Kind: yaml.MappingNode}
-		if existing != nil { // a copy, since an alias elsewhere may share the original
-			value.Content, value.Line, value.Column = slices.Clone(existing.Content), existing.Line, existing.Column
-		}
-		l.override(value, Override{Origin: override.Origin, Key: override.Key[1:], Value: override.Value}, replace)
-	}
-	if value.Line == 0 {
-		l.origins[value] = override.Origin
-	}
-	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == name {
-			mapping.Content[i+1] = value
-			return
-		}
-	}
-	mapping.Content = append(mapping.Content, scalarNode(name), value)
 }
 
 func scalarNode(text string) *yaml.Node {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -106,46 +105,4 @@ func (l *loader) parseTarget(text string) *yaml.Node {
 		return nil
 	}
 	return l.targetAsEntry(node)
-}
-
-// applyTargetOverrides gives the entry's probes the flags that their kinds have a key for.
-func (l *loader) applyTargetOverrides(entry *yaml.Node, used []bool) {
-	for i := 0; len(used) > 0 && entry.Kind == yaml.MappingNode && i+1 < len(entry.Content); i += 2 {
-		name, value := entry.Content[i].Value, entry.Content[i+1]
-		if name == "parallel" {
-			for j, member := range value.Content {
-				if member.Kind == yaml.ScalarNode {
-					if member = l.targetAsEntry(member); member == nil {
-						continue
-					}
-					value.Content[j] = member
-				}
-				l.applyTargetOverrides(member, used)
-			}
-		}
-		if !slices.Contains(kindNames(), name) {
-			continue
-		}
-		kind := kindNamed(name)
-		settings := kindSettings(kind, value)
-		entry.Content[i+1] = settings
-		for j, override := range l.source.TargetOverrides {
-			if settings.Kind == yaml.MappingNode && l.takes(kind, settings, override.Key) {
-				l.override(settings, override, false)
-				used[j] = true
-			}
-		}
-	}
-}
-
-func (l *loader) takes(kind probes.Kind, settings *yaml.Node, key []string) bool {
-	field, ok := setting.Find(reflect.TypeOf(kind.New()), key[0])
-	if ok && len(key) > 1 && field.Type.Kind() != reflect.Map {
-		_, ok = setting.Find(field.Type, key[1])
-	}
-	if target := l.keysOf(settings).get(targetKey(kind)); ok && key[0] == "tls" && target != nil {
-		scheme, _ := l.schemeOf(target) // reading the entry reports the error
-		return !slices.Contains(kind.Cleartext, scheme)
-	}
-	return ok
 }

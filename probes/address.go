@@ -21,6 +21,15 @@ func checkURL(c *setting.Check, key string, address secret.URL, schemes ...strin
 	return false
 }
 
+// checkAPIURL checks the url setting of a kind that logs in with a token.
+func checkAPIURL(c *setting.Check, address secret.URL) {
+	if checkURL(c, "url", address, "https", "http") && (address.Reveal().User != nil || address.Reveal().RawQuery != "") {
+		c.Errorf("url", "the URL takes no login and no query; set token")
+	}
+}
+
+const tlsUnusedAdvice = "the address is plain HTTP, so these settings would go unused; use https://"
+
 func checkOneHost(c *setting.Check, key string, address secret.URL) bool {
 	if strings.ContainsAny(address.Reveal().Host, ",/") {
 		c.Errorf(key, "give one host; for several, use a parallel group with need")

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net"
-	"regexp"
 	"strings"
-	"sync"
 
 	"waitgate/internal/secret"
 	"waitgate/internal/setting"
@@ -56,7 +54,7 @@ func (a agentConventions) settle(c *setting.Check, address secret.URL, settings 
 	if address.Scheme() == "https" {
 		settings.TLS = a.tlsDefaults(c, settings.TLS)
 	} else if settings.TLS != nil {
-		c.Errorf("tls", "the address is plain HTTP, so these settings would go unused; use https://")
+		c.Errorf("tls", tlsUnusedAdvice)
 	}
 	return address
 }
@@ -119,11 +117,6 @@ func describeAgent(address secret.URL, settings httpSettings) Description {
 	}
 	return Description{Target: address.String()}
 }
-
-var localEnd = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w.:\[\]]+:\d+->`) })
-
-// steady drops the local end from a network error that a server relays, since its port would make each attempt a new cause.
-func steady(text []byte) []byte { return localEnd().ReplaceAll(text, nil) }
 
 // wantedService is a service that must have healthy instances. A name alone stands for `{name: NAME}`.
 type wantedService struct {

@@ -78,8 +78,6 @@ func (p *consulProbe) Check(c *setting.Check) {
 	}
 }
 
-func isOff(option *bool) bool { return option != nil && !*option }
-
 func (p *consulProbe) Describe() Description { return describeAgent(p.URL, p.httpSettings) }
 
 // Attempt asks in an order that matters. Only status/leader answers at once when
@@ -210,38 +208,34 @@ func (a *consulAgent) checkSelf(ctx context.Context) error {
 func (a *consulAgent) failure(reply *reply, right ownText) *Failure {
 	reply.body = steady(reply.body)
 	failure := reply.failure()
-	is := func(reason Reason, hint string, args ...any) {
-		failure.Reason = reason
-		failure.withHint(hint, args...)
-	}
 	unknownToken := reply.says("ACL not found") || reply.says("token does not exist")
 	a.doubtACLs = !a.tokenKnown && (unknownToken || reply.says("legacy mode") || reply.says("Permission denied") || reply.says("datacenter") || reply.says("Remote DC"))
 	switch {
 	case reply.says("No cluster leader"):
-		is(NotReady, noLeaderHint)
+		failure.because(NotReady).withHint(noLeaderHint)
 	case reply.says("No known Consul servers"):
-		is(NotReady, "this client agent has not joined a server; check its retry_join")
+		failure.because(NotReady).withHint("this client agent has not joined a server; check its retry_join")
 	case reply.says("No path to datacenter") || reply.says("Remote DC has no server"):
-		is(Unreachable, consulRouteHint)
+		failure.because(Unreachable).withHint(consulRouteHint)
 	case reply.says("rpc error getting client") || reply.says("dial tcp"):
-		is(Unreachable, "the agent cannot connect to a server's RPC port; check the route, and any mesh gateway on it")
+		failure.because(Unreachable).withHint("the agent cannot connect to a server's RPC port; check the route, and any mesh gateway on it")
 	case reply.says("legacy mode"):
-		is(NotReady, "ACLs are still starting; in a secondary datacenter, check the route to the primary")
+		failure.because(NotReady).withHint("ACLs are still starting; in a secondary datacenter, check the route to the primary")
 	case reply.says("must be bootstrapped"):
-		is(NotReady, "run consul acl bootstrap in the primary datacenter")
+		failure.because(NotReady).withHint("run consul acl bootstrap in the primary datacenter")
 	case reply.says("ACL support disabled"):
-		is(Mismatch, "ACLs are off at this agent, so there is nothing to replicate")
+		failure.because(Mismatch).withHint("ACLs are off at this agent, so there is nothing to replicate")
 	case unknownToken && a.tokenKnown:
 		failure.note("the servers know the token, but this agent does not yet")
-		is(Auth, "something used the token here before it existed, and the agent remembers that for acl.token_ttl, 30s by default")
+		failure.because(Auth).withHint("something used the token here before it existed, and the agent remembers that for acl.token_ttl, 30s by default")
 	case unknownToken:
-		is(Auth, "the token is not known here yet; in a secondary datacenter, check ACL replication and the route to the primary")
+		failure.because(Auth).withHint("the token is not known here yet; in a secondary datacenter, check ACL replication and the route to the primary")
 	case reply.says("Permission denied") && a.token == "":
-		is(Auth, "no token was given; set token or CONSUL_HTTP_TOKEN to one with %s", right)
+		failure.because(Auth).withHint("no token was given; set token or CONSUL_HTTP_TOKEN to one with %s", right)
 	case reply.says("Permission denied") && a.tokenKnown:
-		is(Auth, "the token is known, but needs %s", right)
+		failure.because(Auth).withHint("the token is known, but needs %s", right)
 	case reply.StatusCode == http.StatusTooManyRequests:
-		is(Status, "Consul is limiting the rate of requests; see its limits block")
+		failure.because(Status).withHint("Consul is limiting the rate of requests; see its limits block")
 	}
 	return failure
 }

@@ -38,8 +38,7 @@ func (a *consulAgent) checkPartition(entry consulEntry) error {
 // hidden adds to a failure that ACLs may be the cause: to a token without the right, a list is merely empty.
 func hidden(failure *Failure, filtered bool, right ownText) *Failure {
 	if filtered {
-		failure.Reason = Auth
-		return failure.note("ACLs hide some results").withHint("the token needs %s", right)
+		return failure.because(Auth).note("ACLs hide some results").withHint("the token needs %s", right)
 	}
 	return failure.withHint("if it is there, the token lacks %s", right)
 }

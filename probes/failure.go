@@ -3,7 +3,9 @@ package probes
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"waitgate/internal/secret"
@@ -143,3 +145,8 @@ func (p phrase) render(secrets *secret.Set) string {
 	}
 	return fmt.Sprintf(p.format, safe...)
 }
+
+var localEnd = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w.:\[\]]+:\d+->`) })
+
+// steady drops the local end from a network error that a server relays, since its port would make each attempt a new cause.
+func steady(text []byte) []byte { return localEnd().ReplaceAll(text, nil) }

@@ -144,3 +144,7 @@ func endpoint(base secret.URL, path string, query url.Values) *url.URL {
 	address.RawQuery = query.Encode()
 	return address
 }
+
+func samePageAgain() *Failure {
+	return failf(Protocol, "the list gives the same page again").withHint("a proxy on the way may drop the query, or cache the reply")
+}

@@ -111,10 +111,6 @@ func (a *kubernetesAPI) list(ctx context.Context, resource kubernetesResource, s
 	}
 }
 
-func samePageAgain() *Failure {
-	return failf(Protocol, "the list gives the same page again").withHint("a proxy on the way may drop the query, or cache the reply")
-}
-
 // discover finds NAME or NAME.GROUP, by any of its names, in the first version that serves it. This needs no role.
 func (a *kubernetesAPI) discover(ctx context.Context, fullName string) (kubernetesResource, error) {
 	name, group, _ := strings.Cut(fullName, ".")

@@ -44,14 +44,12 @@ func (l *kubernetesLogin) check(c *setting.Check) {
 	host := c.Getenv("KUBERNETES_SERVICE_HOST")
 	switch {
 	case l.URL.IsSet():
-		if checkURL(c, "url", l.URL, "https", "http") && (l.URL.Reveal().User != nil || l.URL.Reveal().RawQuery != "") {
-			c.Errorf("url", "the URL takes no login and no query; set token")
-		}
+		checkAPIURL(c, l.URL)
 		if l.Kubeconfig+l.Context+l.ServiceAccount != "" {
 			c.Errorf("url", "with url, kubeconfig, context and service_account would go unused; log in with token or tls")
 		}
 		if l.URL.Scheme() == "http" && l.TLS != nil {
-			c.Errorf("tls", "the address is plain HTTP, so these settings would go unused; use https://")
+			c.Errorf("tls", tlsUnusedAdvice)
 		}
 	case l.ServiceAccount != "" && l.Kubeconfig+l.Context != "":
 		c.Errorf("service_account", "give a service account or a kubeconfig, not both")

@@ -95,8 +95,7 @@ func deploymentRule(object *kubernetesObject) error {
 		return nil
 	}
 	if r.status.Conditions.named("Progressing").Reason == "ProgressDeadlineExceeded" {
-		failure.Reason = Failed
-		failure.about("past its progress deadline")
+		failure.because(Failed).about("past its progress deadline")
 	}
 	if r.status.Conditions.isTrue("ReplicaFailure") {
 		failure.withHint("pods cannot be made: %s", r.status.Conditions.named("ReplicaFailure").Message)

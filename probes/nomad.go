@@ -179,22 +179,17 @@ func (a *nomadAgent) failure(reply *reply, right ownText) *Failure {
 	failure := reply.failure()
 	switch {
 	case reply.says("No cluster leader"):
-		failure.Reason = NotReady
-		failure.withHint(noLeaderHint)
+		failure.because(NotReady).withHint(noLeaderHint)
 	case reply.says("No path to region"):
-		failure.Reason = Unreachable
-		failure.withHint("check the region's name, and that its servers have joined these")
+		failure.because(Unreachable).withHint("check the region's name, and that its servers have joined these")
 	case reply.says("Unknown allocation"): // how Nomad hides one that the token may not read
-		failure.Reason = Auth
-		failure.withHint("unless it has just gone, the token needs %s", right)
+		failure.because(Auth).withHint("unless it has just gone, the token needs %s", right)
 	case reply.says("failed to get conn") || reply.says("dial tcp"):
-		failure.Reason = Unreachable
-		failure.about("the agent cannot reach a server").withHint(nomadRPCHint)
+		failure.because(Unreachable).about("the agent cannot reach a server").withHint(nomadRPCHint)
 	case reply.StatusCode == http.StatusUnauthorized && a.Socket != "":
 		failure.withHint("the Task API wants a valid token even with ACLs off; give the task identity { env = true }")
 	case reply.says("ACL token") || reply.says("UUID must be"):
-		failure.Reason = Auth
-		failure.withHint("the token is malformed, unknown or expired")
+		failure.because(Auth).withHint("the token is malformed, unknown or expired")
 	case reply.says("Permission denied") && !a.Token.IsSet():
 		failure.withHint("no token was given; set token or NOMAD_TOKEN to one with %s", right)
 	case reply.says("Permission denied"):

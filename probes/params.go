@@ -52,6 +52,11 @@ func (u *urlParameters) take(names ...string) (value string) {
 	return value
 }
 
+// takeOr is take with a variable as the default.
+func (u *urlParameters) takeOr(name, variable string) string {
+	return cmp.Or(u.take(name), u.check.Getenv(variable))
+}
+
 // choice is take for a parameter with a fixed set of values. The variable, if one is named, is its default.
 func (u *urlParameters) choice(name, variable string, valid ...string) string {
 	value := u.take(name)
@@ -80,6 +85,8 @@ func (u *urlParameters) flag(name string) *bool {
 	return &value
 }
 
+func isOff(option *bool) bool { return option != nil && !*option }
+
 func isOn(option *bool) bool { return option != nil && *option }
 
 // finish lets pool sizes and the like pass, but refuses what may have been meant to protect the login.
@@ -103,21 +110,5 @@ func (u *urlParameters) finish() {
 func checkDatabaseName(c *setting.Check, name string) {
 	if lower := strings.ToLower(name); strings.Contains(lower, "://") || strings.Contains(lower, "password=") || strings.Contains(lower, "pwd=") {
 		c.Errorf("url", "the database's name holds a URL or a password; give only the name there, and start a URL's parameters with ?")
-	}
-}
-
-// mergeTLS returns the given settings, which may be nil, with their gaps filled from those that a URL or variables name.
-func mergeTLS(c *setting.Check, given *tlsSettings, named tlsSettings) *tlsSettings {
-	settings := *cmp.Or(given, &tlsSettings{})
-	if settings.CA != "" {
-		named.CA, named.Insecure = "", false
-	}
-	if settings.Cert != "" {
-		named.Cert, named.Key = "", ""
-	}
-	named.Check(c)
-	return &tlsSettings{
-		CA: cmp.Or(settings.CA, named.CA), Cert: cmp.Or(settings.Cert, named.Cert), Key: cmp.Or(settings.Key, named.Key),
-		ServerName: cmp.Or(settings.ServerName, named.ServerName), Insecure: settings.Insecure || named.Insecure,
 	}
 }

@@ -50,8 +50,7 @@ func (p *postgresProbe) Check(c *setting.Check) {
 		return
 	}
 	parameters := parametersOf(c, p.URL)
-	read := func(name, variable string) string { return cmp.Or(parameters.take(name), c.Getenv(variable)) }
-	if read("service", "PGSERVICE") != "" || read("hostaddr", "PGHOSTADDR") != "" {
+	if parameters.takeOr("service", "PGSERVICE") != "" || parameters.takeOr("hostaddr", "PGHOSTADDR") != "" {
 		c.Errorf("url", "service (PGSERVICE) and hostaddr (PGHOSTADDR) are not supported; remove them, and put the host in the URL")
 		return
 	}
@@ -63,12 +62,12 @@ func (p *postgresProbe) Check(c *setting.Check) {
 		database:     cmp.Or(parameters.take("dbname"), strings.TrimPrefix(p.URL.Reveal().Path, "/"), c.Getenv("PGDATABASE")),
 		passwordFile: cmp.Or(setting.Resolve(c.Dir, parameters.take("passfile")), c.Getenv("PGPASSFILE")),
 		role:         parameters.choice("target_session_attrs", "PGTARGETSESSIONATTRS", "any", "read-write", "read-only", "primary", "standby", "prefer-standby"),
-		application:  cmp.Or(read("application_name", "PGAPPNAME"), "waitgate"),
-		options:      read("options", "PGOPTIONS"),
+		application:  cmp.Or(parameters.takeOr("application_name", "PGAPPNAME"), "waitgate"),
+		options:      parameters.takeOr("options", "PGOPTIONS"),
 		searchPath:   parameters.take("search_path", "schema", "currentSchema"),
 
 		channelBinding: cmp.Or(parameters.choice("channel_binding", "PGCHANNELBINDING", "disable", "prefer", "require"), "prefer"),
-		requireAuth:    read("require_auth", "PGREQUIREAUTH"),
+		requireAuth:    parameters.takeOr("require_auth", "PGREQUIREAUTH"),
 	}
 	if p.libpq.needsPasswordFile = p.libpq.passwordFile != ""; !p.libpq.needsPasswordFile && c.Getenv("HOME") != "" {
 		p.libpq.passwordFile = filepath.Join(c.Getenv("HOME"), ".pgpass")
@@ -128,8 +127,7 @@ func (s *libpqSettings) settleTLS(c *setting.Check, parameters *urlParameters, g
 	if mode == tlsUnspecified && given == nil {
 		mode = choose("PGSSLMODE")
 	}
-	read := func(name, variable string) string { return cmp.Or(parameters.take(name), c.Getenv(variable)) }
-	named := tlsSettings{CA: read("sslrootcert", "PGSSLROOTCERT"), Cert: read("sslcert", "PGSSLCERT"), Key: read("sslkey", "PGSSLKEY")}
+	named := tlsSettings{CA: parameters.takeOr("sslrootcert", "PGSSLROOTCERT"), Cert: parameters.takeOr("sslcert", "PGSSLCERT"), Key: parameters.takeOr("sslkey", "PGSSLKEY")}
 	if named.CA == "system" && mode != tlsDisabled {
 		named.CA, mode = "", tlsVerifyFull
 	}

@@ -40,9 +40,7 @@ func (p *rancherProbe) Check(c *setting.Check) {
 	if p.URL.Scheme() == "" {
 		p.URL = p.URL.WithScheme("https")
 	}
-	if checkURL(c, "url", p.URL, "https", "http") && (p.URL.Reveal().User != nil || p.URL.Reveal().RawQuery != "") {
-		c.Errorf("url", "the URL takes no login and no query; set token")
-	}
+	checkAPIURL(c, p.URL)
 	p.URL, _ = secret.ParseURL(strings.TrimSuffix(strings.TrimRight(p.URL.String(), "/"), "/v3")) // it parsed before
 	if strings.ContainsAny(p.Cluster, "/:") {
 		c.Errorf("cluster", "give the cluster's ID, like c-m-4x7kq2, or its name, without a namespace or a project")
@@ -58,7 +56,7 @@ func (p *rancherProbe) Check(c *setting.Check) {
 			p.TLS.CA, p.TLS.Insecure = c.Getenv("RANCHER_CA_CERTS"), boolVariable(c, "RANCHER_INSECURE", false) || p.TLS.Insecure
 		}
 	} else if p.TLS != nil {
-		c.Errorf("tls", "the address is plain HTTP, so these settings would go unused; use https://")
+		c.Errorf("tls", tlsUnusedAdvice)
 	}
 }
 
@@ -133,8 +131,7 @@ func (s rancherServer) ask(ctx context.Context, path string, query url.Values, i
 	case reply.StatusCode == http.StatusNotFound:
 		failure.Reason = Missing
 	case reply.StatusCode >= http.StatusInternalServerError && strings.HasPrefix(path, "/k8s/"):
-		failure.Reason = NotReady
-		failure.withHint("Rancher cannot use the cluster's agent yet; if this lasts, see the logs of cattle-cluster-agent")
+		failure.because(NotReady).withHint("Rancher cannot use the cluster's agent yet; if this lasts, see the logs of cattle-cluster-agent")
 	}
 	return failure
 }

@@ -167,3 +167,19 @@ func readPEM(source string) ([]byte, error) {
 	}
 	return secret.TidyPEM(content), nil
 }
+
+// mergeTLS returns the given settings, which may be nil, with their gaps filled from those that a URL or variables name.
+func mergeTLS(c *setting.Check, given *tlsSettings, named tlsSettings) *tlsSettings {
+	settings := *cmp.Or(given, &tlsSettings{})
+	if settings.CA != "" {
+		named.CA, named.Insecure = "", false
+	}
+	if settings.Cert != "" {
+		named.Cert, named.Key = "", ""
+	}
+	named.Check(c)
+	return &tlsSettings{
+		CA: cmp.Or(settings.CA, named.CA), Cert: cmp.Or(settings.Cert, named.Cert), Key: cmp.Or(settings.Key, named.Key),
+		ServerName: cmp.Or(settings.ServerName, named.ServerName), Insecure: settings.Insecure || named.Insecure,
+	}
+}
