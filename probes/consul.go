@@ -206,8 +206,7 @@ func (a *consulAgent) checkSelf(ctx context.Context) error {
 
 // failure words a refusal. It goes by the text, as the status for one cause differs between versions.
 func (a *consulAgent) failure(reply *reply, right ownText) *Failure {
-	reply.body = steady(reply.body)
-	failure := reply.failure()
+	failure := reply.relayedFailure()
 	unknownToken := reply.says("ACL not found") || reply.says("token does not exist")
 	a.doubtACLs = !a.tokenKnown && (unknownToken || reply.says("legacy mode") || reply.says("Permission denied") || reply.says("datacenter") || reply.says("Remote DC"))
 	switch {

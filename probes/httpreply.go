@@ -91,6 +91,12 @@ func (r *reply) failure() *Failure {
 	return r.failureSaying("%s", ownText(http.StatusText(r.StatusCode)))
 }
 
+// relayedFailure is failure for an API that passes on the errors of its own connections.
+func (r *reply) relayedFailure() *Failure {
+	r.body = steady(r.body)
+	return r.failure()
+}
+
 // failureSaying is failure with other words after the status.
 func (r *reply) failureSaying(format string, args ...any) *Failure {
 	failure := failf(Status, "%d %s", r.StatusCode, phrase{format, args})

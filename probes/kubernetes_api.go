@@ -195,8 +195,7 @@ func kubernetesStatusOf(reply *reply) (status kubernetesStatus) {
 }
 
 func kubernetesFailure(reply *reply) *Failure {
-	reply.body = steady(reply.body)
-	failure := reply.failure()
+	failure := reply.relayedFailure()
 	if status := kubernetesStatusOf(reply); status.Message != "" {
 		failure = reply.failureSaying("%s", steady([]byte(status.Message)))
 	}

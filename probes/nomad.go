@@ -175,8 +175,7 @@ func (a *nomadAgent) blameServers(ctx context.Context, failure *Failure) *Failur
 const nomadRPCHint = "a client needs the servers' advertised RPC addresses, not their serf addresses; check its server list and the route, or run waitgate with dial_rpc against a server"
 
 func (a *nomadAgent) failure(reply *reply, right ownText) *Failure {
-	reply.body = steady(reply.body)
-	failure := reply.failure()
+	failure := reply.relayedFailure()
 	switch {
 	case reply.says("No cluster leader"):
 		failure.because(NotReady).withHint(noLeaderHint)

@@ -117,8 +117,7 @@ func (s rancherServer) ask(ctx context.Context, path string, query url.Values, i
 		reply.private = true // a cluster's record has credentials in it
 		return reply.decode(into)
 	}
-	reply.body = steady(reply.body)
-	failure := reply.failure()
+	failure := reply.relayedFailure()
 	var problem struct{ Message string }
 	if json.Unmarshal(reply.body, &problem) == nil && problem.Message != "" {
 		failure = reply.failureSaying("%s", steady([]byte(problem.Message)))

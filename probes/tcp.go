@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -54,7 +55,7 @@ func (p *tcpProbe) Check(c *setting.Check) {
 	case address.Path != "" && address.Path != "/":
 		c.Errorf("address", "a tcp probe takes no path; to ask for one, start with http:// or https://")
 	case address.Scheme == "tls" || p.TLS != nil:
-		p.Address = p.Address.WithScheme("tls")
+		p.Address, p.TLS = p.Address.WithScheme("tls"), cmp.Or(p.TLS, &tlsSettings{})
 	}
 	checkOneHost(c, "address", p.Address)
 }
@@ -72,7 +73,7 @@ func (p *tcpProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	conn, err := p.connect(ctx, env)
+	conn, err := env.dialServer(ctx, p.socket, p.Address.Reveal().Host, p.TLS)
 	if err != nil {
 		return Result{}, err
 	}
@@ -98,16 +99,6 @@ func (p *tcpProbe) Attempt(ctx context.Context, env *Env) (Result, error) {
 		return Result{}, awaitCertificateVerdict(secure)
 	}
 	return Result{}, nil
-}
-
-func (p *tcpProbe) connect(ctx context.Context, env *Env) (net.Conn, error) {
-	switch p.Address.Scheme() {
-	case "unix":
-		return env.dial(ctx, "unix", p.socket)
-	case "tls":
-		return env.dialTLS(ctx, p.Address.Address(0), p.TLS)
-	}
-	return env.dial(ctx, "tcp", p.Address.Address(0))
 }
 
 func (p *tcpProbe) awaitMatch(conn net.Conn) error {

@@ -172,6 +172,12 @@ func (g *Gate) settled(n *node) bool {
 	return !n.rejected && time.Now().Before(n.renewAt)
 }
 
+func (g *Gate) currentResult() Result {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.result
+}
+
 // setResult records the end of a round.
 func (g *Gate) setResult(open bool) {
 	g.mu.Lock()

@@ -58,7 +58,7 @@ func (g *Gate) keepFresh(ctx context.Context, leaf *node, interval time.Duration
 		case left > 0:
 			nap = min(nap, left)
 		case g.await(ctx, leaf, false) && g.holdsToken(leaf):
-			if !g.Status().Result.IsOpen() {
+			if !g.currentResult().IsOpen() {
 				select {
 				case recovered <- struct{}{}:
 				default:

@@ -42,7 +42,7 @@ func (g *Gate) watchRound(ctx context.Context, told Result) Result {
 	if !open && g.blamesUpstream(g.root) {
 		g.cover.becomeDue()
 	}
-	if g.Status().Result == NotReady {
+	if g.currentResult() == NotReady {
 		told = NotReady // the relapse was told as it happened
 	}
 	g.setResult(open)
