@@ -98,8 +98,7 @@ func TestBOSHPreStartSeedsTheDirectorsNATS(t *testing.T) {
 		"/var/vcap/jobs/nats/config/nats_hm_client_certificate.pem", nats.Monitor.CertFile,
 		"vcap:vcap", quoted(fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()))))
 	machine.deploy(operations[1].Value)
-	// A seed has no probes, and validate wants one.
-	binary.CheckConfiguration(t, testserver.ReadFile(t, machine.path("jobs/waitgate/config/seed.json")), "WAITGATE_TARGETS=uaa:8443")
+	binary.CheckConfiguration(t, testserver.ReadFile(t, machine.path("jobs/waitgate/config/seed.json")))
 
 	if nats.Admits(nats.Monitor) {
 		t.Fatal("the placeholder lets the monitor in")
@@ -140,9 +139,7 @@ func TestBOSHDeploysTheExampleManifest(t *testing.T) {
 	preStart.Says("uaa: waiting: connection refused")
 	provider, err := oidc.New("app", awkward, time.Hour)
 	testserver.Must(t, err)
-	uaa := serverAt(t, uaaAddress, provider)
-	uaa.TLS = ca.ServerTLS(false)
-	uaa.StartTLS()
+	testserver.ServeHTTPSAt(t, uaaAddress, ca, provider)
 	preStart.Expect(0, "ready")
 
 	app, postStart := machine.startGated(), machine.hook("post-start")
@@ -152,7 +149,7 @@ func TestBOSHDeploysTheExampleManifest(t *testing.T) {
 		t.Errorf("the command did not get waitgate's PID and its own arguments, %q", want)
 	}
 	postStart.Says("connection refused")
-	serverAt(t, appAddress, healthy).Start()
+	testserver.ServeHTTPAt(t, "tcp", appAddress, healthy)
 	postStart.Expect(0, "ready")
 }
 

@@ -111,11 +111,11 @@ func TestActionInputsStayText(t *testing.T) {
 	t.Parallel()
 	folder, address := filepath.Join(t.TempDir(), awkward), testserver.FreeAddress(t)
 	succeed(t, binary.Command(t, "install", folder+"/"))
-	serverAt(t, address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	testserver.ServeHTTPAt(t, "tcp", address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != awkward || r.URL.Path != "/$(touch${IFS}pwned);'*" {
 			w.WriteHeader(http.StatusForbidden)
 		}
-	})).Start()
+	}))
 	config := filepath.Join(t.TempDir(), "a 'b' $(touch pwned) $HOME.yaml")
 	testserver.Must(t, os.WriteFile(config, []byte("probes: ['"+address+"']"), 0o600))
 	action, workspace := startAction(t, variables{

@@ -5,9 +5,7 @@ package examples_test
 
 import (
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"testing"
@@ -50,16 +48,6 @@ func replace(t *testing.T, text string, pairs ...string) string {
 		}
 	}
 	return strings.NewReplacer(pairs...).Replace(text)
-}
-
-// serverAt is a server that has yet to start at an address chosen earlier.
-func serverAt(t *testing.T, address string, handler http.Handler) *httptest.Server {
-	t.Helper()
-	listener, err := net.Listen("tcp", address)
-	testserver.Must(t, err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
-	t.Cleanup(server.Close)
-	return server
 }
 
 var healthy = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })

@@ -62,7 +62,7 @@ func TestKubernetesAPIServer(t *testing.T) {
 
 	t.Run("lets the init container pass with the example's rights", func(t *testing.T) {
 		api := testserver.FreeAddress(t)
-		serverAt(t, api, healthy).Start()
+		testserver.ServeHTTPAt(t, "tcp", api, healthy)
 		pod := newPod(t, "init-container.yaml", "api:8080", api)
 		if printed, err := cluster.Kubectl(t, "", "apply", "--namespace=shop", "-f", "kubernetes/rbac.yaml"); err != nil {
 			t.Fatal(printed)
@@ -111,9 +111,7 @@ func TestKubernetesHandsATokenToAnotherUser(t *testing.T) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})
-	server := serverAt(t, address, routes)
-	server.TLS = ca.ServerTLS(false)
-	server.StartTLS()
+	testserver.ServeHTTPSAt(t, address, ca, routes)
 
 	pod.start(pod.InitContainers[0]).Expect(0, "ready")
 	callWith := func(file string) *binary.Running {
@@ -129,11 +127,11 @@ func TestKubernetesSidecarAnswersItsProbes(t *testing.T) {
 	t.Parallel()
 	api, port := testserver.FreeAddress(t), strconv.Itoa(testserver.FreePort(t))
 	var up atomic.Bool
-	serverAt(t, api, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	testserver.ServeHTTPAt(t, "tcp", api, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if !up.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-	})).Start()
+	}))
 	pod := newPod(t, "sidecar.yaml", "api:8080", api, "=:8086", "=127.0.0.1:"+port, "8086", port, "interval=10s", "interval=50ms")
 	spec := pod.InitContainers[0]
 	sidecar := pod.start(spec)
@@ -165,7 +163,7 @@ func TestKubernetesWrapperWaitsInTheAppsContainer(t *testing.T) {
 	pod.start(pod.InitContainers[0]).Expect(0, "installed")
 	app := pod.start(pod.Containers[0], "--help")
 	app.Says("connection refused")
-	serverAt(t, api, healthy).Start()
+	testserver.ServeHTTPAt(t, "tcp", api, healthy)
 	if log := app.Expect(0); !strings.Contains(log, "Usage:") {
 		t.Error("the app did not run")
 	}

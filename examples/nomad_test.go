@@ -84,11 +84,11 @@ func TestNomadStartsTheAppOnlyAfterTheGate(t *testing.T) {
 		t.Fatalf("the app is %s while the gate is shut", app.State)
 	}
 
-	serverAt(t, api, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	testserver.ServeHTTPAt(t, "tcp", api, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.RawQuery != query {
 			t.Errorf("the query arrived as %s", r.URL.RawQuery)
 		}
-	})).Start()
+	}))
 	agent.Await(t, "the app runs", func() bool { return current().TaskStates["app"].State == "running" })
 	if tasks := current().TaskStates; tasks["waitgate"].FinishedAt.IsZero() || tasks["app"].StartedAt.Before(tasks["waitgate"].FinishedAt) {
 		t.Errorf("the app did not start after the gate ended: %+v", tasks)

@@ -3,7 +3,6 @@ package probes_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	"waitgate/internal/testserver"
@@ -112,7 +111,7 @@ func TestConsulNewerAnswers(t *testing.T) {
 		{"keys: a", "kv/a" + team, 403, "Permission denied: token with AccessorID '1' lacks permission 'key:read' on \"a\"", probes.Auth, "lacks permission 'key:read'"},
 		{"keys: a", "kv/a" + team, 200, `[]`, probes.Missing, "does not exist"},
 	} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		server := serveHTTP(t, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Consul-Results-Filtered-By-ACLs", "true")
 			switch r.URL.RequestURI() {
 			case "/v1/" + test.request:
@@ -123,9 +122,8 @@ func TestConsulNewerAnswers(t *testing.T) {
 			default:
 				_, _ = w.Write([]byte(`{"AccessorID": "1"}`))
 			}
-		}))
-		t.Cleanup(server.Close)
-		subject := probe(t, `{consul: {url: "%s", agent: false, token: %s, %s}}`, server.URL, canary, test.settings).with("CONSUL_NAMESPACE=web", "CONSUL_PARTITION=team")
+		})
+		subject := probe(t, `{consul: {url: "%s", agent: false, token: %s, %s}}`, server, canary, test.settings).with("CONSUL_NAMESPACE=web", "CONSUL_PARTITION=team")
 		if test.reason == "" {
 			subject.passes()
 		} else {

@@ -3,7 +3,7 @@ package probes_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"waitgate/internal/testserver"
@@ -80,9 +80,8 @@ func TestKubernetesListThatNeverMovesOn(t *testing.T) {
 func TestKubernetesRelayedErrorStaysTheSame(t *testing.T) {
 	t.Parallel()
 	for _, body := range []string{`{"message": "read tcp 10.0.0.1:40312-\u003e10.0.0.2:443: reset"}`, "read tcp 10.0.0.1:40312->10.0.0.2:443: reset"} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusServiceUnavailable) }))
-		defer server.Close()
-		probe(t, `{kubernetes: {url: "%s", resource: pods.metrics.k8s.io}}`, server.URL).fails(probes.Status, "503 read tcp 10.0.0.2:443: reset")
+		server := answering(t, http.StatusServiceUnavailable, body)
+		probe(t, `{kubernetes: {url: "%s", resource: pods.metrics.k8s.io}}`, server).fails(probes.Status, "503 read tcp 10.0.0.2:443: reset")
 	}
 }
 
@@ -95,20 +94,15 @@ func TestKubernetesTellsScalingDownFromARollout(t *testing.T) {
 
 func TestKubeconfigsProxyPasswordIsASecret(t *testing.T) {
 	t.Parallel()
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "not "+canary, http.StatusProxyAuthRequired)
-	}))
-	defer proxy.Close()
+	proxy := answering(t, http.StatusProxyAuthRequired, "not "+canary)
 	path := testserver.WriteFile(t, t.TempDir(), "config", `{current-context: a, contexts: [{name: a, context: {cluster: a}}],
-		clusters: [{name: a, cluster: {server: "`+proxy.URL+`", proxy-url: "http://u:`+canary+"@"+proxy.Listener.Addr().String()+`"}}]}`)
+		clusters: [{name: a, cluster: {server: "`+proxy+`", proxy-url: "http://u:`+canary+"@"+strings.TrimPrefix(proxy, "http://")+`"}}]}`)
 	probe(t, "{kubernetes: {kubeconfig: %s, object: pod/x}}", path).fails(probes.Auth, "407 not ***")
 }
 
 // serveDocuments answers each path with its JSON, whatever the query.
 func serveDocuments(t *testing.T, documents map[string]string) (url string) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write([]byte(documents[r.URL.Path])) }))
-	t.Cleanup(server.Close)
-	return server.URL
+	return serveHTTP(t, func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write([]byte(documents[r.URL.Path])) })
 }
 
 func TestKubernetesSettings(t *testing.T) {

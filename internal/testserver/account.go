@@ -19,7 +19,7 @@ type home struct {
 
 func newHome(t testing.TB) home {
 	t.Helper()
-	folder, err := os.MkdirTemp("", "server") // only its owner can enter t.TempDir
+	folder, err := os.MkdirTemp("", "s") // only its owner can enter t.TempDir
 	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(folder) })
 	h := home{folder: folder}
@@ -46,10 +46,10 @@ func (h home) write(t testing.TB, name, content string) string {
 	return h.own(t, WriteFile(t, h.folder, name, content))
 }
 
-// writeTLS puts ca.pem, and a cert.pem and key.pem for the name localhost alone, where the server can read them.
-func (h home) writeTLS(t testing.TB, ca *CA) {
+// writeTLS puts ca.pem, and a cert.pem and key.pem for the hosts, where the server can read them.
+func (h home) writeTLS(t testing.TB, ca *CA, hosts ...string) {
 	t.Helper()
-	server := ca.Server("localhost")
+	server := ca.Server(hosts...)
 	h.write(t, "ca.pem", ReadFile(t, ca.CertFile))
 	h.write(t, "cert.pem", ReadFile(t, server.CertFile))
 	h.write(t, "key.pem", ReadFile(t, server.KeyFile))

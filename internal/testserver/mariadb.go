@@ -28,7 +28,7 @@ func StartMariaDB(t testing.TB, ca *CA) *MariaDB {
 	server := &MariaDB{Port: strconv.Itoa(FreePort(t)), Socket: home.path("socket"), home: home}
 	args := append(common, "--bind-address=127.0.0.1", "--port="+server.Port, "--socket="+server.Socket, "--skip-ssl")
 	if ca != nil {
-		home.writeTLS(t, ca)
+		home.writeTLS(t, ca, "localhost")
 		args = append(args, "--ssl", "--ssl-ca="+home.path("ca.pem"), "--ssl-cert="+home.path("cert.pem"), "--ssl-key="+home.path("key.pem"))
 	}
 	server.Process = Start(t, home.command(program, args...))

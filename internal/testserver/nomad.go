@@ -8,12 +8,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -49,28 +47,14 @@ func StartNomad(t testing.TB, options NomadOptions) *Nomad {
 	t.Helper()
 	program, httpPort := Program(t, "nomad"), FreePort(t)
 	agent := &Nomad{Address: "127.0.0.1:" + strconv.Itoa(httpPort), RPCPort: FreePort(t), SerfPort: FreePort(t)}
-	folder, err := os.MkdirTemp("", "n") // short, or the Task API's socket does not fit
-	Must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(folder) })
-
-	files := map[string]string{"b.hcl": options.HCL + "\n", "a.hcl": agent.config(t, options, folder, httpPort)}
+	home := newHome(t) // as root, a client would change this machine's cgroups and mounts
+	home.write(t, "a.hcl", agent.config(t, options, home.folder, httpPort))
+	home.write(t, "b.hcl", options.HCL+"\n")
 	if options.CA != nil {
-		pair := options.CA.Server()
-		files["ca.pem"], files["cert.pem"], files["key.pem"] = ReadFile(t, options.CA.CertFile), ReadFile(t, pair.CertFile), ReadFile(t, pair.KeyFile)
+		home.writeTLS(t, options.CA)
 	}
-	owned := []string{folder}
-	for name, content := range files {
-		owned = append(owned, WriteFile(t, folder, name, content))
-	}
-	cmd := exec.Command(program, "agent", "-config", folder)
-	cmd.Dir, cmd.Env = folder, []string{"CHECKPOINT_DISABLE=1", "PATH=/usr/bin:/bin"}
-	if os.Geteuid() == 0 { // as root, a client would change this machine's cgroups and mounts
-		const nobody = 65534
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		for _, path := range owned {
-			Must(t, os.Chown(path, nobody, nobody))
-		}
-	}
+	cmd := home.command(program, "agent", "-config", home.folder)
+	cmd.Env = []string{"CHECKPOINT_DISABLE=1", "PATH=/usr/bin:/bin"}
 	agent.Process = Start(t, cmd)
 	agent.Await(t, "Nomad listens", func() bool { return Accepts(agent.Address) })
 	return agent

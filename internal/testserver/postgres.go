@@ -31,7 +31,7 @@ func StartPostgres(t testing.TB, ca *CA, rules ...string) *Postgres {
 	server := &Postgres{Port: strconv.Itoa(FreePort(t)), SocketFolder: home.folder, home: home}
 	var settings []string
 	if ca != nil {
-		home.writeTLS(t, ca)
+		home.writeTLS(t, ca, "localhost")
 		settings = []string{"--ssl=on", "--ssl_ca_file=../ca.pem", "--ssl_cert_file=../cert.pem", "--ssl_key_file=../key.pem"}
 	}
 	server.start(t, "ready to accept connections", settings...)

@@ -31,7 +31,7 @@ func StartRabbitMQ(t testing.TB, ca *CA, definitions string) *RabbitMQ {
 	mapper.Await(t, "epmd listens", func() bool { return Accepts("127.0.0.1:" + mapperPort) })
 
 	broker := &RabbitMQ{Address: FreeAddress(t), TLSAddress: FreeAddress(t)}
-	home.writeTLS(t, ca)
+	home.writeTLS(t, ca, "localhost")
 	home.write(t, "definitions.json", definitions)
 	config := home.write(t, "rabbitmq.conf", fmt.Sprintf(`listeners.tcp.1 = %s
 listeners.ssl.1 = %s

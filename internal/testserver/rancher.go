@@ -2,7 +2,6 @@ package testserver
 
 import (
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -45,7 +44,7 @@ func StartRancher(t testing.TB) *Rancher {
 	r.Reset()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(r.serve))
 	server.TLS = r.CA.ServerTLS(false)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0) // tests break handshakes on purpose
+	server.Config.ErrorLog = NoLog() // tests break handshakes on purpose
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	r.Address = server.Listener.Addr().String()
