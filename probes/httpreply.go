@@ -97,6 +97,16 @@ func (r *reply) relayedFailure() *Failure {
 	return r.failure()
 }
 
+// statusFailure is relayedFailure for an API whose errors are JSON with a message, as a Kubernetes Status is.
+func (r *reply) statusFailure() *Failure {
+	failure := r.relayedFailure()
+	var status struct{ Message string }
+	if json.Unmarshal(r.body, &status) == nil && status.Message != "" {
+		return r.failureSaying("%s", steady([]byte(status.Message)))
+	}
+	return failure
+}
+
 // failureSaying is failure with other words after the status.
 func (r *reply) failureSaying(format string, args ...any) *Failure {
 	failure := failf(Status, "%d %s", r.StatusCode, phrase{format, args})

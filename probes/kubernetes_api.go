@@ -195,10 +195,7 @@ func kubernetesStatusOf(reply *reply) (status kubernetesStatus) {
 }
 
 func kubernetesFailure(reply *reply) *Failure {
-	failure := reply.relayedFailure()
-	if status := kubernetesStatusOf(reply); status.Message != "" {
-		failure = reply.failureSaying("%s", steady([]byte(status.Message)))
-	}
+	failure := reply.statusFailure()
 	switch {
 	case reply.StatusCode == http.StatusUnauthorized:
 		failure.withHint("the token or client certificate is missing, has expired, or belongs to another cluster")

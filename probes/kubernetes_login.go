@@ -86,10 +86,7 @@ func (l *kubernetesLogin) connect(env *Env) (*kubernetesAPI, error) {
 		access.token, access.tls.Cert, access.tls.Key = l.Token, "", ""
 	}
 	if own := l.TLS; own != nil {
-		access.tls = tlsSettings{
-			CA: cmp.Or(own.CA, access.tls.CA), Cert: cmp.Or(own.Cert, access.tls.Cert), Key: cmp.Or(own.Key, access.tls.Key),
-			ServerName: cmp.Or(own.ServerName, access.tls.ServerName), Insecure: own.Insecure || (access.tls.Insecure && own.CA == ""),
-		}
+		access.tls = own.or(access.tls.unlessSetIn(*own))
 	}
 	if access.proxy.IsSet() {
 		env.means.Secrets.Add(access.proxy.Secrets()...)

@@ -3,7 +3,6 @@ package probes
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
@@ -117,11 +116,7 @@ func (s rancherServer) ask(ctx context.Context, path string, query url.Values, i
 		reply.private = true // a cluster's record has credentials in it
 		return reply.decode(into)
 	}
-	failure := reply.relayedFailure()
-	var problem struct{ Message string }
-	if json.Unmarshal(reply.body, &problem) == nil && problem.Message != "" {
-		failure = reply.failureSaying("%s", steady([]byte(problem.Message)))
-	}
+	failure := reply.statusFailure()
 	switch {
 	case reply.StatusCode == http.StatusUnauthorized:
 		failure.withHint("set token or RANCHER_TOKEN_KEY to an API token that has not expired, and has no scope")

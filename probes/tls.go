@@ -171,15 +171,25 @@ func readPEM(source string) ([]byte, error) {
 // mergeTLS returns the given settings, which may be nil, with their gaps filled from those that a URL or variables name.
 func mergeTLS(c *setting.Check, given *tlsSettings, named tlsSettings) *tlsSettings {
 	settings := *cmp.Or(given, &tlsSettings{})
-	if settings.CA != "" {
-		named.CA, named.Insecure = "", false
-	}
-	if settings.Cert != "" {
-		named.Cert, named.Key = "", ""
-	}
+	named = named.unlessSetIn(settings)
 	named.Check(c)
-	return &tlsSettings{
-		CA: cmp.Or(settings.CA, named.CA), Cert: cmp.Or(settings.Cert, named.Cert), Key: cmp.Or(settings.Key, named.Key),
-		ServerName: cmp.Or(settings.ServerName, named.ServerName), Insecure: settings.Insecure || named.Insecure,
+	return new(settings.or(named))
+}
+
+// unlessSetIn drops the defaults for whom to trust, and who to be, if own decides that.
+func (s tlsSettings) unlessSetIn(own tlsSettings) tlsSettings {
+	if own.CA != "" {
+		s.CA, s.Insecure = "", false
+	}
+	if own.Cert != "" {
+		s.Cert, s.Key = "", ""
+	}
+	return s
+}
+
+func (s tlsSettings) or(defaults tlsSettings) tlsSettings {
+	return tlsSettings{
+		CA: cmp.Or(s.CA, defaults.CA), Cert: cmp.Or(s.Cert, defaults.Cert), Key: cmp.Or(s.Key, defaults.Key),
+		ServerName: cmp.Or(s.ServerName, defaults.ServerName), Insecure: s.Insecure || defaults.Insecure,
 	}
 }
