@@ -16,6 +16,8 @@ type entryNotes struct {
 	tokenUses []tokenUse
 	// sound says that the entry loaded without a mistake, so its probe can be asked about itself.
 	sound bool
+	// description is what the probe of a sound entry said of itself.
+	description probes.Description
 }
 
 // tokenUse is a {from: NAME}.
@@ -125,6 +127,7 @@ func (l *loader) checkEntry(entry *Entry, at func(key string) string) {
 		}
 	}
 	description := entry.Probe.Describe()
+	l.notes[entry].description = description
 	if entry.Recheck == nil {
 		entry.Recheck = new(!description.RunsOnce)
 	}

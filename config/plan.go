@@ -72,7 +72,7 @@ func (l *loader) nameEntries() map[string]path {
 		}
 		base := "parallel"
 		if entry.Probe != nil {
-			base = secret.Printable(entry.Probe.Describe().Target)
+			base = secret.Printable(l.notes[entry].description.Target)
 		}
 		for entry.Name = base; byName[entry.Name] != nil; {
 			repeats[base]++
@@ -105,7 +105,7 @@ func (l *loader) linkTokens(byName map[string]path) {
 			case source == nil:
 				l.unknownName(use.at, use.name, byName)
 			case !l.notes[source.entry()].sound:
-			case source.entry().Probe == nil || !source.entry().Probe.Describe().GivesToken:
+			case !l.notes[source.entry()].description.GivesToken:
 				l.errorf(use.at, "%s fetches no token; name a probe that does", use.name)
 			case order[source[0]] >= order[here[0]]:
 				l.errorf(use.at, "%s must pass before its token can be used; move it to an earlier entry, outside this one's group", use.name)
@@ -133,7 +133,7 @@ func (l *loader) checkTimes() {
 		if entry.Probe == nil || !l.notes[entry].sound {
 			continue
 		}
-		at, takes := l.notes[entry].at, entry.StableFor+entry.Probe.Describe().Takes
+		at, takes := l.notes[entry].at, entry.StableFor+l.notes[entry].description.Takes
 		for _, limit := range here {
 			if limit.Timeout > 0 && takes >= limit.Timeout {
 				l.errorf(at, "this can never pass: it must keep passing for %s, and the entry's timeout is %s; raise the timeout", takes, limit.Timeout)
@@ -153,13 +153,14 @@ func (l *loader) checkSaves() {
 	savers := map[string]*Entry{}
 	for here := range walk(l.config.Probes) {
 		entry := here.entry()
-		if entry.Probe == nil || !l.notes[entry].sound || entry.Probe.Describe().Save == nil {
+		save := l.notes[entry].description.Save
+		if save == nil {
 			continue
 		}
-		file := entry.Probe.Describe().Save.Path
-		if other := savers[setting.Canonical(file)]; other != nil {
-			l.errorf(l.notes[entry].at, "%s saves to %s too; give each a path of its own", other.Name, file)
+		file := setting.Canonical(save.Path)
+		if other := savers[file]; other != nil {
+			l.errorf(l.notes[entry].at, "%s saves to %s too; give each a path of its own", other.Name, save.Path)
 		}
-		savers[setting.Canonical(file)] = entry
+		savers[file] = entry
 	}
 }

@@ -15,7 +15,7 @@ import (
 // they escape, and how, so a secret is looked for in this too.
 type unescaped struct {
 	text string
-	// from says where each byte of text came from.
+	// from says where each byte of text came from. It may be nil if text is unchanged.
 	from []span
 }
 
@@ -24,16 +24,23 @@ type span struct {
 }
 
 func unescape(text string) unescaped {
+	if !strings.ContainsAny(text, escapeStarts) {
+		return unescaped{text: text}
+	}
 	var plain []byte
 	var from []span
 	for at := 0; at < len(text); {
 		decoded, length := firstCharacter(text[at:])
 		plain = append(plain, decoded...)
-		from = append(from, slices.Repeat([]span{{at, at + length}}, len(decoded))...)
+		for range len(decoded) {
+			from = append(from, span{at, at + length})
+		}
 		at += length
 	}
 	return unescaped{string(plain), from}
 }
+
+const escapeStarts = `%&\`
 
 // firstCharacter decodes the URL, HTML, JSON or Go escape that text starts with, or else takes one byte.
 func firstCharacter(text string) (decoded string, length int) {
