@@ -100,13 +100,7 @@ func TestNomadWithACLsAndAJob(t *testing.T) {
 				provider = "nomad"
 				name = "plain"
 			}
-			task "main" {
-				driver = "raw_exec"
-				config {
-					command = "/bin/sleep"
-					args = ["300"]
-				}
-			}
+			`+testserver.NomadIdleTask+`
 		}
 	}`)
 	with(jobs, "services: [plain]").eventuallyPasses() // an allocation with no checks at all

@@ -88,13 +88,7 @@ func TestPrestartTaskHoldsTheMainTask(t *testing.T) {
 	nomad.RunJob(t, "api", `job "api" {
 		group "api" {
 			`+task+`
-			task "main" {
-				driver = "raw_exec"
-				config {
-					command = "/bin/sleep"
-					args = ["300"]
-				}
-			}
+			`+testserver.NomadIdleTask+`
 		}
 	}`)
 	var allocations []struct {

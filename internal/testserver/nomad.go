@@ -19,6 +19,15 @@ import (
 // NomadRootToken is the management token of every Nomad that has ACLs on.
 const NomadRootToken = "5e1f0c3a-8d27-4b90-a6c4-c0de5ec2e701"
 
+// NomadIdleTask is a task named main that only keeps running.
+const NomadIdleTask = `task "main" {
+	driver = "raw_exec"
+	config {
+		command = "/bin/sleep"
+		args = ["300"]
+	}
+}`
+
 // NomadOptions says what sort of agent to run.
 type NomadOptions struct {
 	// Server and Client may both be set. A client runs raw_exec tasks, as nobody if the test is root.
